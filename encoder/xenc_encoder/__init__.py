@@ -1,0 +1,1 @@
+"""From a trained model to cells, encodings and bundles. Loads no solver and no numba."""

@@ -1,0 +1,102 @@
+"""Exact work on floating-point numbers."""
+
+import ctypes
+import math
+import sys
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+
+import numpy as np
+
+from xenc_schemas.base import Array, Floats, Ints, Mask
+
+_SIGN = np.int64(-(2**63))
+
+
+def exact_sum(values: Iterable[float]) -> Fraction:
+    """The sum with no rounding, as the sum of `fsum`'s successive remainders."""
+    terms = list(values)
+    total = Fraction(0)
+    while part := math.fsum(terms):
+        total += Fraction(part)
+        terms.append(-part)
+    return total
+
+
+def round_down(value: Fraction) -> float:
+    """The greatest double that is at most `value`."""
+    nearest = float(value)
+    return nearest if nearest <= value else math.nextafter(nearest, -math.inf)
+
+
+def round_up(value: Fraction) -> float:
+    return 0.0 - round_down(-value)
+
+
+def lowest_bit(values: Floats) -> float:
+    """The greatest power of two that divides every value; 1 if all are zero."""
+    fractions, exponents = np.frexp(values[values != 0])
+    if not fractions.size:
+        return 1.0
+    digits = np.ldexp(fractions, 53).astype(np.int64)
+    return float(np.ldexp((digits & -digits).astype(float), exponents - 53).min())
+
+
+def to_float32(values: Array) -> Floats:
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32).astype(np.float64)
+
+
+def _rank(values: Floats) -> Ints:
+    bits = values.view(np.int64)
+    return np.where(bits < 0, _SIGN - bits, bits)
+
+
+def _unrank(ranks: Ints) -> Floats:
+    return np.where(ranks < 0, _SIGN - ranks, ranks).view(np.float64)
+
+
+def first_double(reached: Callable[[Floats], Mask], count: int) -> Floats:
+    """For `count` monotone conditions, the least double that meets each; NaN where none does."""
+    top = np.full(count, np.inf)
+    low, high = _rank(-top), _rank(top)
+    with np.errstate(all="ignore"):
+        for _ in range(64):
+            middle = (low >> 1) + (high >> 1) + (low & high & 1)
+            met = reached(_unrank(middle))
+            low, high = np.where(met, low, np.minimum(middle + 1, high)), np.where(met, middle, high)
+        return np.where(reached(top), _unrank(high), np.nan)
+
+
+def float32_cuts(thresholds: Floats, *, inclusive: bool) -> Floats:
+    """The least double whose float32 is above each threshold, or equal to it if `inclusive`."""
+    distinct, position = np.unique(thresholds, return_inverse=True)
+    compare = np.greater_equal if inclusive else np.greater
+    return first_double(lambda x: compare(to_float32(x), distinct), len(distinct))[position]
+
+
+@cache
+def libm(name: str) -> Callable[[float], float]:
+    """The C library's float32 function: numpy's versions round differently from XGBoost's."""
+    function = getattr(ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None), name)
+    function.argtypes, function.restype = [ctypes.c_float], ctypes.c_float
+    return lambda value: float(function(value))
+
+
+def shortest_between(near: float, far: float) -> float:
+    """The number with the fewest digits from `near` to `far` inclusive, then the nearest `near`."""
+    if near == far or math.isinf(near):
+        return near
+    low, high = min(near, far), max(near, far)
+    if low <= 0 <= high:
+        return 0.0
+    exact = Decimal(near)
+    rounding = "ROUND_CEILING" if near < far else "ROUND_FLOOR"
+    for digits in range(17):
+        place = Decimal(1).scaleb(exact.adjusted() - digits)
+        for candidate in (exact.quantize(place), exact.quantize(place, rounding)):
+            if low <= float(candidate) <= high:
+                return float(candidate)
+    return near

@@ -1,0 +1,86 @@
+"""A model laid out for encodings and solvers."""
+
+import math
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from xenc_encoder.cells import Grid
+from xenc_encoder.domain import domain_box, summarise
+from xenc_encoder.forest import Forest
+from xenc_encoder.terms import Terms
+from xenc_schemas import limits
+from xenc_schemas.claim import Atom, Box
+from xenc_schemas.errors import DomainError
+from xenc_schemas.model import Ensemble, Model
+
+
+class Problem:
+    """`model` with its cells (`grid`), its arrays (`body`) and its domain as a box."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.grid = Grid(model.features)
+        self.body: Forest | Terms = (
+            Forest(model.body, self.grid)
+            if isinstance(model.body, Ensemble)
+            else Terms(model.body, self.grid)
+        )
+        self.outputs = len(model.body.bias)
+        self.names = [feature.name for feature in model.features]
+
+    def __reduce__(self) -> tuple[type["Problem"], tuple[Model]]:
+        return Problem, (self.model,)
+
+    @cached_property
+    def domain(self) -> Box:
+        """Raises if a linear model lacks the bounds without which nothing can be proved."""
+        box = domain_box(self.grid, self.model.domain, linear=isinstance(self.body, Terms))
+        if isinstance(self.body, Terms):
+            reach = np.maximum(np.abs(box.low), np.abs(box.high))
+            if (unbounded := np.flatnonzero(self.body.weighted & (reach > limits.MAGNITUDE))).size:
+                raise DomainError(
+                    f"a linear model needs bounds, and {self.names[unbounded[0]]!r} has none; "
+                    "give --domain FILE or --data TABLE (domain= or data= in Python)"
+                )
+        return box
+
+    @cached_property
+    def domain_summary(self) -> str:
+        return summarise(self.model.features, self.model.domain)
+
+    @cached_property
+    def rounding_bound(self) -> float:
+        """How far the library's score for one output can be from the exact one."""
+        if isinstance(self.body, Terms):
+            return self.body.rounding_bound(self.domain)
+        return self.body.rounding_bound
+
+    @cached_property
+    def decision_slack(self) -> float:
+        """The library agrees with the exact score on any atom that is cleared by more than this."""
+        if isinstance(self.body, Terms):
+            return 0.0
+        decision = self.model.decision
+        if decision.task != "multiclass":
+            return self.rounding_bound
+        # Softmax probabilities tie when their scores are a few units in the last place apart.
+        unit = float(np.finfo(self.body.ensemble.arithmetic).eps)
+        ties = 8 * unit / decision.slope if decision.compares_probabilities else 0.0
+        return 2 * self.rounding_bound + ties
+
+    @cached_property
+    def spacing(self) -> Fraction | None:
+        """Every score of a tree model is a multiple of this."""
+        if isinstance(self.body, Terms):
+            return None
+        return Fraction(self.body.step) / self.body.ensemble.divisor
+
+    def halfway_below(self, atom: Atom) -> Fraction | None:
+        """Midway between the least possible value that meets an atom and the one before it."""
+        if self.spacing is None:
+            return None
+        steps = atom.bound / self.spacing
+        least = math.floor(steps) + 1 if atom.strict else math.ceil(steps)
+        return (least - Fraction(1, 2)) * self.spacing

@@ -1,0 +1,227 @@
+"""LightGBM's text file."""
+
+import json
+import math
+import re
+
+import numpy as np
+from msgspec.structs import replace
+
+from xenc_encoder.readers.pullback import Source, pull_back
+from xenc_encoder.readers.trees import (
+    CategorySet,
+    Nodes,
+    assemble,
+    by_position,
+    coded_feature,
+    set_bits,
+)
+from xenc_encoder.readers.validate import new_model
+from xenc_schemas.base import Array, Floats, Ints, Label
+from xenc_schemas.errors import ModelError, UnsupportedModelError
+from xenc_schemas.model import Decision, Feature, Link, Model
+
+_ZERO = float(np.float32(1e-35))  # LightGBM reads anything this close to zero as zero
+_ZERO_RANGE = (-_ZERO, math.nextafter(_ZERO, math.inf))
+_NEVER_MISSING, _ZERO_IS_MISSING = 0, 1
+_REGRESSION: dict[str, Link] = {
+    **dict.fromkeys(("regression", "regression_l1", "huber", "fair", "quantile", "mape"), "none"),
+    **dict.fromkeys(("lambdarank", "rank_xendcg"), "none"),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
+    "cross_entropy": "logistic",
+}
+
+
+def read(text: str, classes: list[Label] | None = None) -> Model:
+    body, found, tail = text.replace("\r\n", "\n").partition("\nend of trees")
+    if not found or ("\nparameters:" in tail and "\nend of parameters" not in tail):
+        raise ModelError("the LightGBM file is truncated; save the model again")
+    header, *trees = map(_fields, re.split(r"\nTree=\d+\n", body))
+    if not trees or ("tree_sizes" in header and len(header["tree_sizes"].split()) != len(trees)):
+        raise ModelError("the number of trees is not the one stated; save the model again")
+    outputs = int(header["num_tree_per_iteration"])
+    if not 0 < outputs <= len(trees) or len(trees) % outputs:
+        raise ModelError("the trees do not fill whole rounds; save the model again")
+    rounds = len(trees) // outputs if "average_output" in header else 1
+    objective = header.get("objective", "custom")
+    decision = _decision(objective, classes or list(range(max(2, outputs))), rounds)
+
+    nodes, zero_is_missing = _nodes(trees)
+    names = header["feature_names"].split(" ")
+    stored = re.search(r"^pandas_categorical:(.*)$", tail, re.MULTILINE)
+    label_lists = (json.loads(stored[1]) if stored else None) or []
+    raw = _features(names, header["feature_infos"].split(" "), label_lists, nodes, tail)
+    split = nodes.left != -1
+    importance = np.bincount(nodes.column[split], minlength=len(raw))
+    nodes = nodes._replace(sets=by_position(nodes.sets, nodes.column, raw))
+
+    # Splits that take zero for missing read a second copy of their column, in which it is.
+    doubled = np.unique(nodes.column[zero_is_missing])
+    column = nodes.column.copy()
+    column[zero_is_missing] = len(raw) + np.searchsorted(doubled, column[zero_is_missing])
+    features, ensemble = assemble(
+        nodes._replace(column=column),
+        [*raw, *(replace(raw[index], name=f"zero {index}") for index in doubled)],
+        bias=[0.0] * outputs,
+        outputs=[index % outputs for index in range(len(trees))],
+        arithmetic="float64",
+    )
+    importance = np.concatenate((importance, np.zeros(len(doubled))))
+    model = new_model(f"LightGBM, {objective}", features, decision, importance, ensemble)
+    if len(doubled):
+        sources = [Source.identity(index) for index in range(len(raw))]
+        sources += [Source.blanking(int(index), raw[index], *_ZERO_RANGE) for index in doubled]
+        model = pull_back(model, raw, sources)
+    return replace(model, named=names != [f"Column_{index}" for index in range(len(names))])
+
+
+def _fields(block: str) -> dict[str, str]:
+    return {key: value for key, _, value in (line.partition("=") for line in block.split("\n"))}
+
+
+def _decision(objective: str, classes: list[Label], rounds: int) -> Decision:
+    name, *words = objective.split(" ")
+    options = {key: value for key, _, value in (word.partition(":") for word in words)}
+    if name == "binary":
+        scale = float(options["sigmoid"])
+        return Decision("binary", classes, "logistic", scale, rounds, cutoff=_cutoff(scale, rounds))
+    if name == "multiclass":
+        return Decision("multiclass", classes, "softmax", 1.0, rounds, compares_probabilities=True)
+    if name not in _REGRESSION:
+        raise UnsupportedModelError(
+            f"the objective {name} is not supported; retrain with binary, multiclass or one of "
+            + ", ".join(_REGRESSION)
+        )
+    link = "square" if "sqrt" in options else _REGRESSION[name]
+    return Decision("regression", link=link, link_divisor=rounds)
+
+
+def _cutoff(scale: float, rounds: int) -> float:
+    """The greatest margin whose probability, in doubles, is not above one half."""
+    low, high = 0.0, 1e-12 * rounds / scale
+    while low < (middle := (low + high) / 2) < high:
+        above = 1 / (1 + math.exp(-scale * (middle / rounds))) > 0.5
+        low, high = (low, middle) if above else (middle, high)
+    return low
+
+
+def _numbers(tree: dict[str, str], key: str, kind: type, count: int) -> Array:
+    values = np.array(tree.get(key, "").split(), dtype=kind)
+    if len(values) != count:
+        raise ModelError(f"a tree's {key} has the wrong length; save the model again")
+    return values
+
+
+def _nodes(trees: list[dict[str, str]]) -> tuple[Nodes, Ints]:
+    """Each tree's splits, then its leaves. Also the splits that take zero for missing."""
+    columns: list[list[Array]] = []
+    sets, start = {}, 0
+    for number, tree in enumerate(trees):
+        if tree.get("is_linear", "0") != "0":
+            raise UnsupportedModelError(
+                f"tree {number} has linear leaves (linear_tree=true); retrain with constant leaves"
+            )
+        leaves = _numbers(tree, "leaf_value", float, int(tree["num_leaves"]))
+        splits = len(leaves) - 1
+        threshold = _numbers(tree, "threshold", float, splits)
+        left, right, column, kind = (
+            _numbers(tree, key, np.int64, splits)
+            for key in ("left_child", "right_child", "split_feature", "decision_type")
+        )
+        if splits and max(left.max(), right.max()) >= splits:
+            raise ModelError(f"tree {number} has a child out of range; save the model again")
+        left, right = (np.where(child < 0, splits + ~child, child) for child in (left, right))
+        if (kind & 1).any():
+            bounds = _numbers(tree, "cat_boundaries", np.int64, int(tree["num_cat"]) + 1)
+            words = _numbers(tree, "cat_threshold", np.int64, bounds[-1])
+            for node in np.flatnonzero(kind & 1).tolist():
+                which = int(threshold[node])
+                members = set_bits(words[bounds[which] : bounds[which + 1]])
+                sets[start + node] = CategorySet(members, go_right=False)
+        padded = [np.pad(a, (0, splits + 1), constant_values=-1) for a in (left, right)]
+        padded += [np.pad(a, (0, splits + 1)) for a in (column, kind, threshold)]
+        columns.append([*padded, np.pad(leaves, (splits, 0))])
+        start += 2 * splits + 1
+
+    left, right, column, kind, threshold, values = map(np.concatenate, zip(*columns, strict=True))
+    if np.isnan(threshold).any():
+        raise ModelError("a split's threshold is NaN; save the model again")
+    mode, numeric = kind >> 2 & 3, kind & 1 == 0
+    missing_left = numeric & np.where(mode == _NEVER_MISSING, threshold >= 0, kind & 2 != 0)
+    sizes = np.array([len(tree[0]) for tree in columns])
+    nodes = Nodes(sizes, left, right, column, _cuts(threshold), missing_left, values[:, None], sets)
+    return nodes, np.flatnonzero(numeric & (mode == _ZERO_IS_MISSING))
+
+
+def _cuts(threshold: Floats) -> Floats:
+    """The least input that is above each threshold, once snapped to zero."""
+    cut = np.where(threshold == np.inf, np.nan, np.nextafter(threshold, np.inf))
+    snapped = np.where(threshold < 0, *_ZERO_RANGE)
+    return np.where(np.abs(threshold) <= _ZERO, snapped, cut)
+
+
+def _features(
+    names: list[str], infos: list[str], label_lists: list[list[Label]], nodes: Nodes, tail: str
+) -> list[Feature]:
+    codes: dict[int, set[int]] = {
+        index: {int(code) for code in info.split(":")} - {-1}
+        for index, info in enumerate(infos)
+        if info != "none" and not info.startswith("[")
+    }
+    for node, (members, _) in nodes.sets.items():
+        codes.setdefault(int(nodes.column[node]), set()).update(members)
+    labels = _place_labels(infos, codes, label_lists, tail)
+    zero_from = math.nextafter(-1, 0)
+    return [
+        Feature(name, categories=labels[index], other=True, missing=True)
+        if index in labels
+        else coded_feature(name, codes[index], through_float32=False, zero_from=zero_from)
+        if index in codes
+        else Feature(name, missing=True)
+        for index, name in enumerate(names)
+    ]
+
+
+def _place_labels(
+    infos: list[str], codes: dict[int, set[int]], label_lists: list[list[Label]], tail: str
+) -> dict[int, list[Label]]:
+    """Match pandas' label lists, which come in column order but without positions, to columns.
+
+    A column can hold a list if its values are that list's codes. Of the placings that allows,
+    those that label the most categorical columns stand; they must agree on every column in use.
+    """
+    if not label_lists:
+        return {}
+    declared = re.search(r"^\[categorical_feature: ([\d,]+)\]$", tail, re.MULTILINE)
+    categorical = set(codes) | set(map(int, declared[1].split(",")) if declared else ())
+
+    def worth(column: int, labels: list[Label]) -> float:
+        if column in codes:
+            return 1 if max(codes[column], default=0) < len(labels) else -np.inf
+        if infos[column] == "none":
+            return column in categorical
+        low, high = map(float, infos[column].strip("[]").split(":"))
+        return 0 if low.is_integer() and high.is_integer() and 0 <= low <= high < len(labels) else -np.inf
+
+    gains = np.array([[worth(c, labels) for c in range(len(infos))] for labels in label_lists], float)
+    totals = _best_ending_at(gains) + _best_ending_at(gains[::-1, ::-1])[::-1, ::-1]
+    totals = totals - np.where(np.isinf(gains), 0, gains)
+    placed = {}
+    for labels, total in zip(label_lists, totals, strict=True):
+        best = np.flatnonzero(total == total.max()).tolist()
+        if np.isinf(total.max()) or (len(best) > 1 and any(infos[c] != "none" for c in best)):
+            raise UnsupportedModelError(
+                f"the file does not say which column has the pandas categories {labels[:5]}; "
+                "retrain with that column as an unordered category, or as numbers"
+            )
+        if len(best) == 1:
+            placed[best[0]] = labels
+    return placed
+
+
+def _best_ending_at(gains: Floats) -> Floats:
+    """The best total for lists up to each one, in ascending columns, with it in each column."""
+    best = gains.copy()
+    for row in range(1, len(best)):
+        best[row] += np.concatenate(([-np.inf], np.maximum.accumulate(best[row - 1])[:-1]))
+    return best

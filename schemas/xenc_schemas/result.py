@@ -1,0 +1,85 @@
+"""Result records, one a row."""
+
+from typing import Any, Literal, TypeAlias
+
+from xenc_schemas.base import Label, Record, Value
+from xenc_schemas.certificate import Certificate, StatedAtom
+
+Status: TypeAlias = Literal["proved", "unfinished", "infeasible", "error"]
+Kind: TypeAlias = Literal["abductive", "minimum", "inflated", "contrastive"]
+
+
+class Prediction(Record, frozen=True):
+    """A row's prediction. `probability` is that of the predicted class."""
+
+    row: int
+    prediction: Value
+    score: float | list[float] | None
+    version: Literal[1]
+    probability: float | None = None
+    status: Literal["error"] | None = None
+    message: str | None = None
+
+
+class Explanation(Record, frozen=True):
+    """A reason for a row's prediction, and what it guarantees.
+
+    `claim` lists the inequalities proved where the prediction alone does not imply them: with a
+    threshold, or for a regression. `probability` is the row's own, and `confidence` the least that
+    the reason allows.
+    """
+
+    row: int
+    prediction: Value
+    score: float | list[float] | None
+    features: list[str]
+    values: list[Value]
+    status: Status
+    domain: str | None = None
+    version: Literal[1] | None = None
+    probability: float | None = None
+    mct: float | list[float] | None = None
+    confidence: float | None = None
+    kind: Kind = "abductive"
+    claim: list[StatedAtom] | None = None
+    ranges: dict[str, dict[str, Label | list[Label] | None]] | None = None
+    coverage: int | None = None
+    cost: float | None = None
+    lower_bound: int | float | None = None
+    sufficient: bool | None = None
+    minimal: bool | None = None
+    redundant: list[str] | None = None
+    added: list[str] | None = None
+    removed: list[str] | None = None
+    witness: dict[str, Value] | None = None
+    widened: list[str] | None = None
+    message: str | None = None
+    certificate: Certificate | None = None
+
+
+class Attribution(Record, frozen=True):
+    """What a row's abductive explanations share. Final only if `status` is `proved`."""
+
+    row: int
+    status: Status
+    version: Literal[1]
+    abductive: int
+    contrastive: int
+    necessary: list[str]
+    relevant: list[str]
+    irrelevant: list[str]
+    attribution: dict[str, float]
+
+
+class Verdict(Record, frozen=True):
+    """What `verify` found of one record. `unchecked` names statements that it left out."""
+
+    row: int | None
+    verdict: Literal["certified", "re-solved", "refused", "skipped"]
+    version: Literal[1]
+    message: str | None = None
+    unchecked: list[str] = []
+
+
+AnyRecord: TypeAlias = Prediction | Explanation | Attribution | Verdict
+Json: TypeAlias = Any
