@@ -1,0 +1,1 @@
+"""Oracles, explanation algorithms, batches, certificates and solver benchmarks."""

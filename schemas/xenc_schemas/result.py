@@ -2,10 +2,10 @@
 
 from typing import Any, Literal, TypeAlias
 
-from xenc_schemas.base import Label, Record, Value
+from xenc_schemas.base import Record, Value
 from xenc_schemas.certificate import Certificate, StatedAtom
 
-Status: TypeAlias = Literal["proved", "unfinished", "infeasible", "error"]
+Status: TypeAlias = Literal["proved", "unfinished", "infeasible", "error", "refuted", "redundant"]
 Kind: TypeAlias = Literal["abductive", "minimum", "inflated", "contrastive"]
 
 
@@ -42,7 +42,7 @@ class Explanation(Record, frozen=True):
     confidence: float | None = None
     kind: Kind = "abductive"
     claim: list[StatedAtom] | None = None
-    ranges: dict[str, dict[str, Label | list[Label] | None]] | None = None
+    ranges: dict[str, dict[str, Any]] | None = None
     coverage: int | None = None
     cost: float | None = None
     lower_bound: int | float | None = None
@@ -82,4 +82,3 @@ class Verdict(Record, frozen=True):
 
 
 AnyRecord: TypeAlias = Prediction | Explanation | Attribution | Verdict
-Json: TypeAlias = Any

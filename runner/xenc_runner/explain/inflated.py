@@ -1,0 +1,137 @@
+"""Widens each kept value to a maximal range or set of categories."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from xenc_encoder.floats import round_down, round_up
+from xenc_encoder.terms import Terms, along
+from xenc_runner.explain.case import Case, Finding
+from xenc_runner.oracles.base import Holds, Violated
+from xenc_runner.rows import inward
+from xenc_schemas.base import Ints, Mask
+from xenc_schemas.claim import Box
+
+
+def inflate(case: Case, finding: Finding, order: Ints) -> None:
+    """Each step proves only the slab that it adds, so the box is sufficient at every moment."""
+    grid, body = case.problem.grid, case.problem.body
+    box = case.box(finding.kept)
+    features = order[finding.kept[order]][::-1].tolist()
+    for feature in features:
+        own = grid.of(feature)
+        unordered = range(own.start if grid.categorical[feature] else own.stop - 1, own.stop)
+        _add_any(case, box, feature, [c for c in unordered if case.domain.cells[c] and not box.cells[c]])
+        if not grid.categorical[feature] and not isinstance(body, Terms):
+            _grow_cells(case, box, feature)
+    if isinstance(body, Terms):
+        numeric = [feature for feature in features if not grid.categorical[feature]]
+        for position, feature in enumerate([*numeric, *numeric]):  # share the room, then fill it
+            _grow_bounds(case, body, box, feature, Fraction(1, max(len(numeric) - position, 1)))
+    finding.box = box
+
+
+def _slab(case: Case, box: Box, feature: int, cells: Sequence[int] | Ints) -> Box:
+    slab = Box(*(part.copy() for part in box))
+    slab.cells[case.problem.grid.of(feature)] = False
+    slab.cells[cells] = True
+    slab.low[feature], slab.high[feature] = case.domain.low[feature], case.domain.high[feature]
+    return slab
+
+
+def _add_any(case: Case, box: Box, feature: int, cells: list[int]) -> None:
+    """Add every one of these cells that keeps the claim; a witness rules out its own."""
+    while cells:
+        answer = case.ask(_slab(case, box, feature, cells))
+        if isinstance(answer, Holds):
+            box.cells[cells] = True
+        if not isinstance(answer, Violated) or answer.witness is None:
+            return
+        cells.remove(answer.witness.cells[feature])
+
+
+def _grow_cells(case: Case, box: Box, feature: int) -> None:
+    grid = case.problem.grid
+    cells = grid.start[feature] + np.flatnonzero(case.domain.cells[grid.of(feature)][:-1])
+    seed = int(case.cells[feature])
+    if seed == grid.missing[feature]:  # start from the first number that does as well as missing
+        fitting = (c for c in cells.tolist() if isinstance(case.ask(_slab(case, box, feature, [c])), Holds))
+        seed = next(fitting, seed)
+        if seed == grid.missing[feature]:
+            return
+        box.cells[seed] = True
+    for outward in (cells[cells > seed], cells[cells < seed][::-1]):
+        reach = 1  # ranges are often narrow, so try the next cell before all the rest
+        while len(outward):
+            answer = case.ask(_slab(case, box, feature, outward[:reach]))
+            if isinstance(answer, Holds):
+                box.cells[outward[:reach]] = True
+                outward, reach = outward[reach:], len(outward)
+            elif isinstance(answer, Violated) and answer.witness is not None:
+                outward = outward[: outward.tolist().index(answer.witness.cells[feature])]
+                reach = (len(outward) + 1) // 2
+            else:
+                break
+    held = cells[box.cells[cells]]
+    box.low[feature], box.high[feature] = grid.span(held[0], case.domain)[0], grid.span(held[-1], case.domain)[1]
+
+
+def _grow_bounds(case: Case, terms: Terms, box: Box, feature: int, share: Fraction) -> None:
+    """Move each end of a linear model's range out by a share of the room that the atoms leave."""
+    grid, domain = case.problem.grid, case.domain
+    present = int(grid.start[feature])
+    if not box.cells[present]:
+        for end in (domain.low[feature], domain.high[feature]) if domain.cells[present] else ():
+            slab = _slab(case, box, feature, [present])
+            slab.low[feature] = slab.high[feature] = end
+            if not box.cells[present] and isinstance(case.ask(slab), Holds):
+                box.cells[present], box.low[feature], box.high[feature] = True, end, end
+        if not box.cells[present]:
+            return
+    for sign, ends, limit in ((1, box.high, domain.high[feature]), (-1, box.low, domain.low[feature])):
+        slab, start = _slab(case, box, feature, [present]), float(ends[feature])
+        slab.low[feature] = slab.high[feature] = start
+        end = float(limit)
+        for atom in case.claim:
+            if (cost := -sign * along(terms.weights[feature], atom.direction)) > 0:
+                room = case.referee.scorer.floor(slab, atom.direction) - atom.bound
+                edge = sign * Fraction(start) + share * room / cost
+                if edge <= sign * end:
+                    end = _last_inside(edge, sign, start, strict=atom.strict, whole=domain.whole[feature])
+        slab.low[feature], slab.high[feature] = min(start, end), max(start, end)
+        if end != start and isinstance(case.ask(slab), Holds):
+            ends[feature] = end
+
+
+def _last_inside(edge: Fraction, sign: int, start: float, *, strict: bool, whole: bool) -> float:
+    """The furthest end that `edge`, measured along `sign`, allows."""
+    if whole:
+        return float(sign * (math.ceil(edge) - 1 if strict else math.floor(edge)))
+    last = math.nextafter(round_up(edge), -math.inf) if strict else round_down(edge)
+    return inward(sign * last, start)
+
+
+def ranges(case: Case, box: Box, kept: Mask) -> dict[int, dict[str, Any]]:
+    """The box as a record states it."""
+    grid = case.problem.grid
+    stated: dict[int, dict[str, Any]] = {}
+    for feature in np.flatnonzero(kept).tolist():
+        cells, labels = box.cells[grid.of(feature)], grid.features[feature].categories
+        missing = bool(cells[-1])
+        if labels is not None or not cells[:-1].any():
+            listed = [label for label, held in zip(labels or [], cells, strict=False) if held]
+            stated[feature] = {"categories": listed, "other": bool(cells[-2]), "missing": missing}
+            continue
+        low, high = float(box.low[feature]), float(box.high[feature])
+        if not isinstance(case.problem.body, Terms) and not box.whole[feature]:
+            held, own = grid.start[feature] + np.flatnonzero(cells[:-1]), case.numbers[feature]
+            if low > case.domain.low[feature]:
+                low = inward(low, float(np.fmin(own, min(grid.high[held[0]], high))))
+            if high < case.domain.high[feature]:
+                high = inward(high, float(np.fmax(own, max(grid.low[held[-1]], low))))
+        low_end, high_end = (end if math.isfinite(end) else None for end in (low, high))
+        stated[feature] = {"low": low_end, "high": high_end, "missing": missing}
+    return stated

@@ -1,0 +1,178 @@
+"""Local search for a low score, one feature at a time. It finds most witnesses, and proves nothing."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from xenc_runner.kernels import entry, kernel
+from xenc_runner.kernels.trees import Trees, side_of
+from xenc_schemas.base import Array
+
+EVERY_FEATURE = -1
+
+
+class Climber(NamedTuple):
+    """One current point for each direction `d`.
+
+    `gain[d]` holds the leaves' values, and `roots[first[d]:first[d + 1]]` the trees that count.
+    For each of those, `held` is its current value and `uses` the bits of the features on its path.
+    """
+
+    trees: Trees
+    gain: Array
+    first: Array
+    roots: Array
+    held: Array
+    uses: Array
+    at: Array
+    total: Array
+    touched: Array
+    profile: Array
+    stack: Array
+
+
+@kernel
+def bit(feature: int) -> int:
+    return 1 << (feature & 63)
+
+
+@kernel
+def _touching(climber: Climber, direction: int, features: int) -> int:
+    """List the trees whose path may test one of these features, and count them."""
+    count = np.uint32(0)
+    for tree in range(climber.first[direction], climber.first[direction + 1]):
+        climber.touched[count] = tree
+        count = np.uint32(count + ((climber.uses[tree] & features != 0) | (features == EVERY_FEATURE)))
+    return count  # type: ignore[return-value]
+
+
+@kernel
+def retrace(climber: Climber, direction: int, changed: int) -> int:
+    """Bring the score up to date after the features with these bits have moved."""
+    splits, flips = climber.trees.splits, climber.trees.flips
+    at, gain, total = climber.at[direction], climber.gain[direction], climber.total[direction]
+    for index in range(_touching(climber, direction, changed)):
+        tree = climber.touched[index]
+        node, uses = climber.roots[tree], 0
+        while node >= 0:
+            split = splits[np.uint32(node)]
+            uses |= bit(split.feature)
+            node = split.child[side_of(split, flips, at[split.feature])]
+        value = gain[np.uint32(~node)]
+        total += value - climber.held[tree]
+        climber.held[tree], climber.uses[tree] = value, uses
+    climber.total[direction] = total
+    return total  # type: ignore[no-any-return]
+
+
+@kernel
+def move(climber: Climber, direction: int, feature: int, cell: int) -> int:
+    climber.at[direction, feature] = cell
+    return retrace(climber, direction, bit(feature))
+
+
+@kernel
+def place(climber: Climber, direction: int, point: Array) -> int:
+    at, changed = climber.at[direction], 0
+    for feature in range(len(at)):
+        changed |= bit(feature) * (at[feature] != point[feature])
+        at[feature] = point[feature]
+    return retrace(climber, direction, changed)
+
+
+@kernel
+def _survey(climber: Climber, direction: int, feature: int) -> bool:
+    """Put in `profile` the score at each cell of one feature, unless no path tests it."""
+    splits, flips, profile, stack = climber.trees.splits, climber.trees.flips, climber.profile, climber.stack
+    at, gain, score = climber.at[direction], climber.gain[direction], climber.total[direction]
+    start, end = climber.trees.start[feature], climber.trees.start[feature + 1]
+    count = _touching(climber, direction, bit(feature))
+    if count == 0:
+        return False
+    for cell in range(start, end):
+        profile[cell] = 0
+    for index in range(count):
+        tree = climber.touched[index]
+        score -= climber.held[tree]
+        node, low, high, depth = climber.roots[tree], start, end, np.uint32(0)
+        while True:
+            while node >= 0:
+                split = splits[np.uint32(node)]
+                if split.feature != feature:
+                    node = split.child[side_of(split, flips, at[split.feature])]
+                    continue
+                flip = split.first
+                while flip < split.end and flips[flip] <= low:
+                    flip = np.uint32(flip + 1)
+                if flip < split.end and flips[flip] < high:  # come back here for the cells beyond
+                    stack[depth, 0], stack[depth, 1], high = node, high, flips[flip]
+                    depth = np.uint32(depth + 1)
+                node = split.child[flip & 1]
+            profile[low] += gain[np.uint32(~node)]
+            profile[high] -= gain[np.uint32(~node)]
+            if depth == 0:
+                break
+            depth = np.uint32(depth - 1)
+            node, low, high = stack[depth, 0], high, np.uint32(stack[depth, 1])
+    for cell in range(start, end):
+        score += profile[cell]
+        profile[cell] = score
+    return True
+
+
+@kernel
+def best_cell(climber: Climber, direction: int, feature: int, allowed: Array) -> tuple[int, int]:
+    """The feature's allowed cell with the least score, the others staying put, and that score."""
+    best, least = climber.at[direction, feature], climber.total[direction]
+    if _survey(climber, direction, feature):
+        for cell in range(climber.trees.start[feature], climber.trees.start[feature + 1]):
+            if (climber.profile[cell] < least) & allowed[cell]:
+                best, least = cell, climber.profile[cell]
+    return best, least
+
+
+@kernel
+def descend(climber: Climber, direction: int, allowed: Array, movable: Array, sure: int) -> int:
+    """Move the listed features in turn until none helps, or the score is under `sure`."""
+    idle = index = 0
+    while idle < len(movable) and climber.total[direction] >= sure:
+        feature = movable[index]
+        cell, score = best_cell(climber, direction, feature, allowed)
+        idle += 1
+        if score < climber.total[direction]:
+            move(climber, direction, feature, cell)
+            idle = 1
+        index = index + 1 if index + 1 < len(movable) else 0
+    return climber.total[direction]  # type: ignore[no-any-return]
+
+
+@entry
+def approach(climber: Climber, targets: Array, allowed: Array, ordered: Array, row: Array, point: Array) -> None:
+    """Move a witness toward the row, a feature at a time, for as long as it stays a clear one."""
+    for target in targets:
+        if place(climber, target.direction, point) < target.sure:
+            for partly in (False, True):  # first undo whole changes, then shorten the rest
+                moved = True
+                while moved:
+                    moved = False
+                    for feature in range(len(row)):
+                        nearer = _nearer(climber, target, allowed, feature, row[feature], partly & ordered[feature])
+                        if nearer != point[feature]:
+                            move(climber, target.direction, feature, nearer)
+                            point[feature], moved = nearer, True
+            return
+
+
+@kernel
+def _nearer(climber: Climber, target: Any, allowed: Array, feature: int, own: int, partly: bool) -> int:
+    """The row's own cell if the point stays a witness there, or else the nearest where it does."""
+    best, missing = climber.at[target.direction, feature], climber.trees.start[feature + 1] - 1
+    if best == own or not _survey(climber, target.direction, feature):
+        return own
+    if climber.profile[own] < target.sure:
+        return own
+    for cell in range(climber.trees.start[feature], missing * partly):
+        closer = best == missing or abs(cell - own) < abs(best - own)
+        if closer and allowed[cell] and climber.profile[cell] < target.sure:
+            best = cell
+    return best  # type: ignore[no-any-return]
