@@ -62,13 +62,16 @@ class Problem:
         """The library agrees with the exact score on any atom that is cleared by more than this."""
         if isinstance(self.body, Terms):
             return 0.0
-        decision = self.model.decision
-        if decision.task != "multiclass":
+        if self.model.decision.task != "multiclass":
             return self.rounding_bound
-        # Softmax probabilities tie when their scores are a few units in the last place apart.
-        unit = float(np.finfo(self.body.ensemble.arithmetic).eps)
-        ties = 8 * unit / decision.slope if decision.compares_probabilities else 0.0
-        return 2 * self.rounding_bound + ties
+        return 2 * self.rounding_bound + self.softmax_ties
+
+    @cached_property
+    def softmax_ties(self) -> float:
+        """Scores further apart than this never round to one probability."""
+        decision = self.model.decision
+        unit = float(np.finfo(self.model.body.arithmetic).eps)
+        return 8 * unit / decision.slope if decision.compares_probabilities else 0.0
 
     @cached_property
     def spacing(self) -> Fraction | None:

@@ -241,5 +241,5 @@ class Engine(Predictor):
         if request.certify and record.status == "proved":
             from xenc_runner.certificates.issue import issue
 
-            return replace(record, **issue(self.display, case, claim, finding, worst, record.kind, values))
+            return replace(record, **issue(case, finding, worst, values, names))
         return record

@@ -103,11 +103,11 @@ class Referee:
             bound = cast(Fraction, self.problem.halfway_below(safe))
         return Atom(atom.direction, bound), Atom(atom.direction, bound + 2 * tolerance), clear
 
-    def _check_atom(self, box: Box, atom: Atom, deadline: float) -> Answer:
+    def _check_atom(self, box: Box, atom: Atom, deadline: float, *, may_sweep: bool = True) -> Answer:
         asked, lenient, clear = self._question(atom)
         if isinstance(self.scorer, LinearScorer):
             return self._check_corner(self.scorer, box, atom, deadline)
-        swept = self.oracle.sweep(box, asked, clear, deadline)
+        swept = self.oracle.sweep(box, asked, clear, deadline) if may_sweep else None
         answers = swept or self._split(box, asked, atom, deadline)
         for answer in islice(answers, SWEPT_MISSES if swept else SPLIT_MISSES):
             if not isinstance(answer, Violated):
@@ -117,6 +117,8 @@ class Referee:
                 return answer
             if not self.scorer.breaks(point, lenient):
                 raise self._fault("a false witness, which meets the claim")
+            if swept and cast("TreeScorer", self.scorer).hangs_on_others(point, atom):
+                return self._check_atom(box, atom, deadline, may_sweep=False)
         return Unknown("too many points lie within rounding error of the threshold")
 
     def _check_corner(self, scorer: LinearScorer, box: Box, atom: Atom, deadline: float) -> Answer:

@@ -33,6 +33,8 @@ class Rows(NamedTuple):
     faults: dict[int, str]
 
     def part(self, start: int, end: int) -> "Rows":
+        if start == 0 and end >= len(self.positions):
+            return self
         return Rows(
             self.positions[start:end],
             self.numbers[start:end],

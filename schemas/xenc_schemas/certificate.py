@@ -21,22 +21,21 @@ class StatedAtom(Record, frozen=True):
 
 
 class Proof(Record, frozen=True):
-    """A branch tree showing that `atom` holds over a box.
+    """A branch tree showing that `atom` holds over a box. A linear model needs no tree.
 
-    `steps` lists the tree in pre-order: a test's number for a branch, or `-n - 1` for a leaf with
-    `n` multipliers. `multipliers` packs those, in units of `2**grain`; leaf values are rounded
-    down to units of `2**unit`. A linear model needs no tree.
+    `steps` lists the tree in pre-order. A branch is twice a test's number, plus 1 if its right side
+    comes first; a leaf is `-n - 1`, and takes the next `n` of the packed `multipliers`, which are
+    in units of `2**grain`.
     """
 
     atom: StatedAtom
     steps: list[int] = []
     multipliers: bytes = b""
-    unit: int = 0
     grain: int = 0
 
 
 class Certificate(Record, frozen=True):
-    """Evidence for one record. A point lists a value a feature, in model order."""
+    """Evidence for one record. A witness gives each feature's cell, counted within the feature."""
 
     version: Literal[1]
     model: str
@@ -44,6 +43,6 @@ class Certificate(Record, frozen=True):
     domain: dict[str, Range]
     claim: list[StatedAtom]
     proofs: list[list[Proof]]
-    witnesses: list[list[Value]]
-    worst: list[list[Value]] = []
-    tolerance: float = 0.0
+    witnesses: list[list[int]]
+    tolerance: float
+    names: list[str] | None = None

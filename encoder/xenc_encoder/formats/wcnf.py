@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 import numpy as np
+from msgspec.structs import replace
 
 from xenc_encoder.cells import runs_of
 from xenc_encoder.forest import Forest
 from xenc_encoder.problem import Problem
 from xenc_schemas.claim import Box, Direction
 from xenc_schemas.errors import UsageError
+from xenc_schemas.model import Decision
 
 
 class Wcnf:
@@ -23,6 +25,7 @@ class Wcnf:
     def __init__(self, problem: Problem, direction: Direction) -> None:
         if not isinstance(problem.body, Forest):
             raise UsageError("WCNF is for tree models; use smt2 or mps for a linear one")
+        self.model = problem.model
         self.forest = forest = problem.body
         signed = forest.weights(direction)[forest.leaf_tree] * forest.leaves
         step, divisor = Fraction(forest.step), forest.ensemble.divisor
@@ -36,6 +39,20 @@ class Wcnf:
         self.scale = divisor / (step * 2**dropped)
         self.offset = (forest.bias(direction) + int(least.sum()) * step) / divisor
         self.rounding = int(lost.sum()) * step / divisor
+
+    def as_problem(self) -> Problem:
+        """A model whose exact score is this formula's cost, for finding its true optimum."""
+        ensemble = replace(
+            self.forest.ensemble,
+            bias=[0.0],
+            arithmetic="float64",
+            outputs=[0] * len(self.forest),
+            leaves=[*map(float, self.weights)],
+            width=1,
+            divisor=1,
+            rival_leaves=None,
+        )
+        return Problem(replace(self.model, body=ensemble, decision=Decision("regression")))
 
     def text(self, box: Box, comments: Iterable[str]) -> str:
         stated = [

@@ -34,18 +34,19 @@ def inflate(case: Case, finding: Finding, order: Ints) -> None:
     finding.box = box
 
 
-def _slab(case: Case, box: Box, feature: int, cells: Sequence[int] | Ints) -> Box:
-    slab = Box(*(part.copy() for part in box))
-    slab.cells[case.problem.grid.of(feature)] = False
-    slab.cells[cells] = True
-    slab.low[feature], slab.high[feature] = case.domain.low[feature], case.domain.high[feature]
-    return slab
+def slab(case: Case, box: Box, feature: int, cells: Sequence[int] | Ints) -> Box:
+    """The box with one feature moved to these cells."""
+    moved = Box(*(part.copy() for part in box))
+    moved.cells[case.problem.grid.of(feature)] = False
+    moved.cells[cells] = True
+    moved.low[feature], moved.high[feature] = case.domain.low[feature], case.domain.high[feature]
+    return moved
 
 
 def _add_any(case: Case, box: Box, feature: int, cells: list[int]) -> None:
     """Add every one of these cells that keeps the claim; a witness rules out its own."""
     while cells:
-        answer = case.ask(_slab(case, box, feature, cells))
+        answer = case.ask(slab(case, box, feature, cells))
         if isinstance(answer, Holds):
             box.cells[cells] = True
         if not isinstance(answer, Violated) or answer.witness is None:
@@ -58,7 +59,7 @@ def _grow_cells(case: Case, box: Box, feature: int) -> None:
     cells = grid.start[feature] + np.flatnonzero(case.domain.cells[grid.of(feature)][:-1])
     seed = int(case.cells[feature])
     if seed == grid.missing[feature]:  # start from the first number that does as well as missing
-        fitting = (c for c in cells.tolist() if isinstance(case.ask(_slab(case, box, feature, [c])), Holds))
+        fitting = (c for c in cells.tolist() if isinstance(case.ask(slab(case, box, feature, [c])), Holds))
         seed = next(fitting, seed)
         if seed == grid.missing[feature]:
             return
@@ -66,7 +67,7 @@ def _grow_cells(case: Case, box: Box, feature: int) -> None:
     for outward in (cells[cells > seed], cells[cells < seed][::-1]):
         reach = 1  # ranges are often narrow, so try the next cell before all the rest
         while len(outward):
-            answer = case.ask(_slab(case, box, feature, outward[:reach]))
+            answer = case.ask(slab(case, box, feature, outward[:reach]))
             if isinstance(answer, Holds):
                 box.cells[outward[:reach]] = True
                 outward, reach = outward[reach:], len(outward)
@@ -85,24 +86,24 @@ def _grow_bounds(case: Case, terms: Terms, box: Box, feature: int, share: Fracti
     present = int(grid.start[feature])
     if not box.cells[present]:
         for end in (domain.low[feature], domain.high[feature]) if domain.cells[present] else ():
-            slab = _slab(case, box, feature, [present])
-            slab.low[feature] = slab.high[feature] = end
-            if not box.cells[present] and isinstance(case.ask(slab), Holds):
+            added = slab(case, box, feature, [present])
+            added.low[feature] = added.high[feature] = end
+            if not box.cells[present] and isinstance(case.ask(added), Holds):
                 box.cells[present], box.low[feature], box.high[feature] = True, end, end
         if not box.cells[present]:
             return
     for sign, ends, limit in ((1, box.high, domain.high[feature]), (-1, box.low, domain.low[feature])):
-        slab, start = _slab(case, box, feature, [present]), float(ends[feature])
-        slab.low[feature] = slab.high[feature] = start
+        added, start = slab(case, box, feature, [present]), float(ends[feature])
+        added.low[feature] = added.high[feature] = start
         end = float(limit)
         for atom in case.claim:
             if (cost := -sign * along(terms.weights[feature], atom.direction)) > 0:
-                room = case.referee.scorer.floor(slab, atom.direction) - atom.bound
+                room = case.referee.scorer.floor(added, atom.direction) - atom.bound
                 edge = sign * Fraction(start) + share * room / cost
                 if edge <= sign * end:
                     end = _last_inside(edge, sign, start, strict=atom.strict, whole=domain.whole[feature])
-        slab.low[feature], slab.high[feature] = min(start, end), max(start, end)
-        if end != start and isinstance(case.ask(slab), Holds):
+        added.low[feature], added.high[feature] = min(start, end), max(start, end)
+        if end != start and isinstance(case.ask(added), Holds):
             ends[feature] = end
 
 

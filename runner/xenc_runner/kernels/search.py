@@ -21,8 +21,8 @@ ROOT_PATIENCE, CHILD_PATIENCE = 3, 2
 class Search(NamedTuple):
     """`bases` holds one whole forest a direction; the last entry marks where they end.
 
-    A `log` that is not empty receives the proof: a test and its first side for a branch; for a
-    leaf, `-n - 1` and `n` pairs of an edge and its price.
+    A `log` that is not empty receives the proof in pairs: a certificate's step and 0, or after a
+    leaf's step, an edge and its price.
     """
 
     arena: Arena
@@ -161,14 +161,14 @@ def _descend(search: Search, frame: Any) -> None:
 @kernel
 def _log(search: Search, frame: Any) -> None:
     arena, log, goal = search.arena, search.log, search.goal[0]
-    head = goal.logged
+    head, end = goal.logged, goal.logged + 2
+    log[head + 1] = 0
     if frame.stage == FIRST_SIDE:
-        log[head], log[head + 1] = arena.tests[frame.test + frame.branch].origin, frame.side
-        goal.logged += 2
-        return
-    end = head + 1
-    for edge in range(2, 2 * frame.nodes):
-        log[end] = 2 * arena.nodes[frame.node + (edge >> 1)].origin + (edge & 1)
-        log[end + 1] = arena.price[2 * frame.node + edge]
-        end += 2 * (log[end + 1] > 0)
-    log[head], goal.logged = -((end - head) >> 1) - 1, end
+        log[head] = 2 * arena.tests[frame.test + frame.branch].origin + frame.side
+    else:
+        for edge in range(2, 2 * frame.nodes):
+            log[end] = 2 * arena.nodes[frame.node + (edge >> 1)].origin + (edge & 1)
+            log[end + 1] = arena.price[2 * frame.node + edge]
+            end += 2 * (log[end + 1] > 0)
+        log[head] = (head - end) >> 1
+    goal.logged = end

@@ -1,21 +1,11 @@
 """The process in which an external oracle runs. `isolated` is the other end."""
 
-import os
-import signal
 import sys
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
 
+from xenc_runner.processes import die_with_parent
 from xenc_schemas.errors import SolverError
-
-
-def die_with_parent(*inherited: int) -> None:
-    """Kill this process group once standard input closes, even if a solver holds the interpreter."""
-    if os.fork() == 0:
-        for descriptor in inherited:
-            os.close(descriptor)
-        os.read(0, 1)
-        os.killpg(0, signal.SIGKILL)
 
 
 def serve(line: Connection) -> None:
@@ -34,5 +24,5 @@ def serve(line: Connection) -> None:
 
 
 if __name__ == "__main__":
-    die_with_parent(int(sys.argv[1]))
-    serve(Connection(int(sys.argv[1])))
+    die_with_parent(sys.argv[1], int(sys.argv[2]))
+    serve(Connection(int(sys.argv[2])))

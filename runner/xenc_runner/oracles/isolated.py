@@ -1,10 +1,6 @@
 """Runs an oracle in a process group of its own, so that it can always be killed."""
 
 import contextlib
-import os
-import signal
-import subprocess
-import sys
 import tempfile
 import time
 import weakref
@@ -17,15 +13,10 @@ from typing import Any
 from xenc_encoder.problem import Problem
 from xenc_runner.oracles import Backend
 from xenc_runner.oracles.base import Answer, Holds, Oracle, Unknown, Violated
+from xenc_runner.processes import kill_group, start_group
 from xenc_runner.scoring import Point
 from xenc_schemas.claim import UP, Atom, Box, Direction
 from xenc_schemas.errors import SolverError
-
-
-def kill_group(process: subprocess.Popen[bytes]) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
 
 
 class _Host:
@@ -35,17 +26,10 @@ class _Host:
         folder = tempfile.TemporaryDirectory(prefix="xenc-")
         self.log = Path(folder.name) / "log"
         self.line, theirs = Pipe()
-        paths = os.pathsep.join(map(os.path.abspath, sys.path))
         with theirs, self.log.open("wb") as log:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "xenc_runner.oracles.host", str(theirs.fileno())],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                pass_fds=[theirs.fileno()],
-                env={**os.environ, "TMPDIR": folder.name, "PYTHONPATH": paths},
-                start_new_session=True,
-            )
+            line = theirs.fileno()
+            streams = {"stdout": log, "stderr": log, "pass_fds": [line]}
+            process = start_group("xenc_runner.oracles.host", [str(line)], folder.name, **streams)
         cleanup = contextlib.ExitStack()
         cleanup.enter_context(folder)
         cleanup.enter_context(self.line)

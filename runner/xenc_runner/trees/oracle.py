@@ -8,7 +8,7 @@ import numpy as np
 
 from xenc_runner.kernels import search as kernel
 from xenc_runner.oracles.base import Answer, Holds, Oracle, Unknown, Violated
-from xenc_runner.scoring import Point
+from xenc_runner.scoring import Point, Scorer
 from xenc_runner.trees.bank import Bank, work_until
 from xenc_runner.trees.scorer import TreeScorer
 from xenc_schemas.base import Ints
@@ -69,3 +69,25 @@ def answers(
             found = search.scratch.best if outcome == kernel.FOUND else search.scratch.point
             yield Violated(Point(found.copy()))
     yield Unknown()
+
+
+def logged_proof(scorer: Scorer, box: Box, atom: Atom, deadline: float) -> tuple[list[int], Ints, Ints, int] | None:
+    """The branch tree for an atom that holds: its steps, priced edges, prices and their exponent.
+
+    Prices are kept to 16 bits as the search runs, so the logged ones are those that closed it.
+    """
+    assert isinstance(scorer, TreeScorer)
+    bank = scorer.bank(atom.direction)
+    shift, quiet = max(bank.cap.bit_length() - 16, 0), bank.search.log
+    bank.search = bank.search._replace(log=np.empty(2**20, dtype=np.int64))
+    bank.search.goal["grain"] = 1 << shift
+    try:
+        answer = next(answers(bank, bank.index[atom.direction], box, (-1, bank.limit(atom), -1), deadline))
+        log = bank.search.log[: bank.search.goal["logged"][0]].reshape(-1, 2)
+    finally:
+        bank.search = bank.search._replace(log=quiet)
+        bank.search.goal["grain"] = 1
+    if not isinstance(answer, Holds):
+        return None
+    priced = log[:, 1] > 0
+    return log[~priced, 0].tolist(), log[priced, 0], log[priced, 1] >> shift, bank.unit + shift

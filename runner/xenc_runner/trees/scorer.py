@@ -73,6 +73,14 @@ class TreeScorer(Scorer):
         expected = plus if self.problem.outputs > 1 else int(plus is not None)
         return bool(outcomes(self.problem.model, library)[0] != expected)
 
+    def hangs_on_others(self, point: Point, atom: Atom) -> bool:
+        """Whether two classes are so close that the others' scores decide if their softmax ties."""
+        plus, minus = atom.direction
+        if not (atom.library and self.problem.model.decision.compares_probabilities):
+            return False
+        library = self._sums(point.cells[None])[0, :, 0]
+        return bool(0 < abs(library[plus] - library[minus]) <= self.problem.softmax_ties)
+
     def floor(self, box: Box, direction: Direction) -> Fraction:
         forest = self.forest
         signed = self._weights(direction)[forest.leaf_tree] * forest.leaves

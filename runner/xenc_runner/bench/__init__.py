@@ -1,0 +1,1 @@
+"""Benchmark suites with known answers, and running solvers on them."""

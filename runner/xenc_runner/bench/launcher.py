@@ -1,0 +1,29 @@
+"""Runs one solver, and prints its exit status, seconds and peak memory.
+
+A child inherits its parent's peak, so the parent has to be a small process such as this one.
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import time
+
+from xenc_runner.processes import die_with_parent
+
+MOST_OUTPUT = 2**28
+
+
+def launch(folder: str, given: str, words: list[str]) -> None:
+    die_with_parent(folder, 1)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (MOST_OUTPUT, MOST_OUTPUT))
+    with open(given, "rb") as text, open(f"{folder}/out", "ab") as out, open(f"{folder}/err", "wb") as err:  # noqa: PTH123
+        started = time.monotonic()
+        process = subprocess.Popen(words, stdin=text, stdout=out, stderr=err)
+        _, status, usage = os.wait4(process.pid, 0)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(os.waitstatus_to_exitcode(status), time.monotonic() - started, peak)
+
+
+if __name__ == "__main__":
+    launch(sys.argv[1], sys.argv[2], sys.argv[3:])

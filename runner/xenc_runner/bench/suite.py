@@ -1,0 +1,193 @@
+"""A graded family of solver files at the edge of real explanations, with exact known answers."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from xenc_encoder.files import new_folder, read_bytes
+from xenc_encoder.forest import Forest
+from xenc_encoder.formats import documents, names
+from xenc_encoder.formats.documents import Format, Question
+from xenc_encoder.formats.smtlib import LOGIC, Encoding, SmtLib
+from xenc_encoder.formats.wcnf import Wcnf
+from xenc_encoder.problem import Problem
+from xenc_runner.claims import Infeasible
+from xenc_runner.engine import Engine
+from xenc_runner.explain.abductive import abductive
+from xenc_runner.explain.case import Case
+from xenc_runner.predictor import Scored
+from xenc_runner.request import Request
+from xenc_runner.rows import Rows
+from xenc_schemas.base import Mask
+from xenc_schemas.claim import Box, Direction
+from xenc_schemas.errors import UsageError, naming
+from xenc_schemas.manifest import SuiteFile, SuiteIndex
+
+INDEX = "index.json"
+NO_LICENCE = "No licence is granted for this file."
+Status = Literal["sat", "unsat"]
+
+
+class _Draft(NamedTuple):
+    name: str
+    kind: Any
+    text: str
+    box: Box
+    answers: list[Status] | None = None
+    optimum: Fraction | None = None
+
+
+def read_index(folder: Path) -> SuiteIndex:
+    with naming(folder / INDEX):
+        try:
+            return msgspec.json.decode(read_bytes(folder / INDEX, UsageError), type=SuiteIndex)
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as cause:
+            raise UsageError(f"{cause}; write the suite again with `xenc suite`") from None
+
+
+def write_suite(
+    engine: Engine,
+    chunks: Iterable[Rows],
+    request: Request,
+    folder: Path,
+    licence: str | None,
+    encoding: Encoding,
+) -> SuiteIndex:
+    if licence is not None and not licence.isprintable():
+        raise UsageError("--license must be one line of printable text")
+    try:
+        earlier = {INDEX, *(entry.file for entry in read_index(folder).files)}
+    except UsageError:
+        earlier = set()
+    drafter, seen, entries = _Drafter(engine, licence or NO_LICENCE, encoding), set(), []
+    with new_folder(folder, earlier) as staged:
+        for row, case in _cases(engine, chunks, request):
+            for draft in drafter.drafts(case, request):
+                # Rows in the same cells ask a tree model the same question, whatever their numbers.
+                trees = isinstance(engine.problem.body, Forest) and draft.kind != "deletion"
+                cells = draft.box.cells[case.used[engine.problem.grid.feature]].tobytes()
+                same = (draft.name.partition("-")[0], draft.name[-4:], cells, case.claim, draft.optimum)
+                content = draft.text.encode()
+                keys = {hashlib.sha256(content).hexdigest(), *[same] * trees}
+                if seen.isdisjoint(keys):
+                    seen |= keys
+                    entries.append(_entry(engine.problem, row, draft, content))
+                    (staged / entries[-1].file).write_bytes(content)
+        if not entries:
+            raise UsageError("no row gave a question; check the table and the threshold")
+        index = SuiteIndex("xenc-suite", 1, engine.problem.model.source, entries)
+        (staged / INDEX).write_bytes(msgspec.json.format(msgspec.json.encode(index)) + b"\n")
+    return index
+
+
+def _cases(engine: Engine, chunks: Iterable[Rows], request: Request) -> Iterator[tuple[int, Case]]:
+    """Files speak of the exact score, so the claims here do too."""
+    for rows in chunks:
+        scored = Scored(engine, rows)
+        for index in sorted(set(range(len(rows.positions))) - scored.faults.keys()):
+            try:
+                case = engine.case(scored, index, request)
+            except Infeasible:
+                continue
+            claim = tuple(atom._replace(library=False) for atom in case.claim)
+            if all(atom.admits(case.exact(atom.direction)) for atom in claim):
+                yield rows.positions[index], replace(case, claim=claim)
+
+
+def _entry(problem: Problem, row: int, draft: _Draft, content: bytes) -> SuiteFile:
+    body, box, live = problem.body, draft.box, 0
+    free = len(names.open_features(problem, box))
+    if isinstance(body, Forest):  # the leaves of the trees that the box leaves undecided
+        counts = np.bincount(body.leaf_tree, body.reachable(box.cells)[1])
+        live = int(counts[counts > 1].sum())
+    else:
+        free = int((body.used & (box.low < box.high)).sum())
+    effort = live * math.sqrt(len(draft.answers or [0]))
+    kind: Any = draft.name.rpartition(".")[2]
+    return SuiteFile(
+        file=f"row{row:05d}-{draft.name}",
+        format=kind,
+        kind=draft.kind,
+        row=row,
+        bytes=len(content),
+        sha256=hashlib.sha256(content).hexdigest(),
+        free_features=free,
+        live_leaves=live,
+        difficulty="easy" if effort < 150 else "medium" if effort < 600 else "hard",
+        answers=draft.answers,
+        optimum=None if draft.optimum is None else str(draft.optimum),
+    )
+
+
+class _Drafter:
+    def __init__(self, engine: Engine, licence: str, encoding: Encoding) -> None:
+        self.engine, self.problem, self.encoding = engine, engine.problem, encoding
+        self.writer = SmtLib(self.problem, encoding)
+        source = "\n".join(documents.header(self.problem)).replace("|", "/").replace("\\", "/")
+        self.preamble = [
+            "(set-info :smt-lib-version 2.6)",
+            LOGIC,
+            f"(set-info :source |\nGenerator: xenc\nApplication: formal explanation of a trained model\n{source}\n|)",
+            '(set-info :license "{}")'.format(licence.replace('"', '""')),
+            '(set-info :category "industrial")',
+        ]
+        self.model = "\n".join(self.writer.model())
+        self._weighted: dict[Direction, tuple[Wcnf, Engine]] = {}
+
+    def drafts(self, case: Case, request: Request) -> Iterator[_Draft]:
+        order = self.engine.orders(case.group, request)[0]
+        kept = abductive(case, order).kept
+        if case.doubt is not None:
+            return
+        yield self._single(case, "sufficient", kept, "unsat")
+        needed = order[kept[order]].tolist()
+        for feature in dict.fromkeys(needed[:1] + needed[-1:]):  # the narrowest and the widest miss
+            yield self._single(case, f"necessary-{feature}", kept & (np.arange(len(kept)) != feature), "sat")
+        if len(order):
+            yield self._deletion(case, order.tolist(), kept)
+        yield from self._optima(case, case.box(kept))
+
+    def _single(self, case: Case, name: str, kept: Mask, status: Status) -> _Draft:
+        box = case.box(kept)
+        asserted = [self.model, *self.writer.box(box), self.writer.violation(case.claim)]
+        text = "\n".join([*self.preamble, f"(set-info :status {status})", *asserted, "(check-sat)", "(exit)", ""])
+        return _Draft(f"{name}.smt2", name.partition("-")[0], text, box, [status])
+
+    def _deletion(self, case: Case, order: list[int], final: Mask) -> _Draft:
+        lines = [*self.preamble, self.model, *self.writer.box(case.domain), self.writer.violation(case.claim)]
+        kept = case.used.copy()
+        answers: list[Status] = ["sat" if final[feature] else "unsat" for feature in order]
+        for feature, status in zip(order, answers, strict=True):
+            kept[feature] = False
+            lines += ["(push 1)", *self.writer.box(case.box(kept), case.domain)]
+            lines += [f"(set-info :status {status})", "(check-sat)", "(pop 1)"]
+            kept[feature] = final[feature]
+        return _Draft("deletion.smt2", "deletion", "\n".join([*lines, "(exit)", ""]), case.box(final), answers)
+
+    def _optima(self, case: Case, box: Box) -> Iterator[_Draft]:
+        """The MCT problem of the atom with the least room."""
+        least = {atom: case.referee.least(box, atom.direction, case.row, math.inf) for atom in case.claim}
+        atom = min(case.claim, key=lambda atom: least[atom].value - atom.bound)
+        if not least[atom].proved:
+            return
+        question = Question(box, (atom,), "mct", "An MCT problem from a benchmark suite.")
+
+        def text(kind: Format) -> str:
+            return documents.question_file(self.problem, question, kind, self.encoding)
+
+        yield _Draft("mct.mps", "mct", text("mps"), box, optimum=least[atom].value)
+        if isinstance(self.problem.body, Forest):
+            if atom.direction not in self._weighted:
+                formula = Wcnf(self.problem, atom.direction)
+                self._weighted[atom.direction] = formula, Engine(formula.as_problem(), "native")
+            formula, weighted = self._weighted[atom.direction]
+            cost = weighted.referee.least(box, Direction(0, None), least[atom].point, math.inf)
+            if cost.proved and any(formula.weights):
+                yield _Draft("mct.wcnf", "mct", text("wcnf"), box, optimum=cost.value)
