@@ -64,7 +64,10 @@ class Veritas:
                     tree.set_leaf_value(copy, 0, ensemble.leaves[~node])
                     continue
                 tree.split(copy, *tests[ensemble.splits[node]])
-                stack += [(ensemble.left[node], tree.left(copy)), (ensemble.right[node], tree.right(copy))]
+                stack += [
+                    (ensemble.left[node], tree.left(copy)),
+                    (ensemble.right[node], tree.right(copy)),
+                ]
 
     def _pruned(self, row: Floats, kept: list[int]) -> Any:
         interval = self.veritas.Interval
@@ -86,7 +89,9 @@ class Veritas:
         config.focal_eps = 0.0
         config.ignore_state_when_worse_than = 0.0 if outcome else 1e-12  # a tie is the lower class
         config.stop_when_num_solutions_exceeds = 1
-        return delete(self.used, lambda kept: not self._run(config, self._pruned(row, kept)).num_solutions())
+        return delete(
+            self.used, lambda kept: not self._run(config, self._pruned(row, kept)).num_solutions()
+        )
 
     def mct(self, row: Floats, outcome: int, kept: list[int]) -> float:
         config = self._config(outcome)
@@ -114,10 +119,15 @@ class PlainZ3:
             while stack:
                 node, path = stack.pop()
                 if node < 0:
-                    self.solver.add(z3.Implies(z3.And(path), output == self._exact(ensemble.leaves[~node])))
+                    self.solver.add(
+                        z3.Implies(z3.And(path), output == self._exact(ensemble.leaves[~node]))
+                    )
                     continue
                 test = below[ensemble.splits[node]]
-                stack += [(ensemble.left[node], [*path, test]), (ensemble.right[node], [*path, z3.Not(test)])]
+                stack += [
+                    (ensemble.left[node], [*path, test]),
+                    (ensemble.right[node], [*path, z3.Not(test)]),
+                ]
         cutoff = self._exact(problem.model.decision.cutoff * ensemble.divisor)
         self.upper = z3.Sum(outputs) + self._exact(ensemble.bias[0]) > cutoff
 

@@ -66,7 +66,10 @@ def first_double(reached: Callable[[Floats], Mask], count: int) -> Floats:
         for _ in range(64):
             middle = (low >> 1) + (high >> 1) + (low & high & 1)
             met = reached(_unrank(middle))
-            low, high = np.where(met, low, np.minimum(middle + 1, high)), np.where(met, middle, high)
+            low, high = (
+                np.where(met, low, np.minimum(middle + 1, high)),
+                np.where(met, middle, high),
+            )
         return np.where(reached(top), _unrank(high), np.nan)
 
 

@@ -30,7 +30,9 @@ class Terms:
 
     @cached_property
     def used(self) -> Mask:
-        return self.weighted | np.logical_or.reduceat(self.constants.any(axis=1), self.grid.start[:-1])
+        return self.weighted | np.logical_or.reduceat(
+            self.constants.any(axis=1), self.grid.start[:-1]
+        )
 
     def magnitude(self, box: Box) -> float:
         """No partial sum over the box is greater in size."""

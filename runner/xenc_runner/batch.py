@@ -37,7 +37,9 @@ class _Slicer:
 
     def timed(self, rows: int, seconds: float) -> None:
         self.rows, self.seconds = self.rows + rows, self.seconds + seconds
-        self.size = max(1, min(4 * self.size, _MOST_ROWS, int(rows * _TASK_SECONDS / max(seconds, 1e-6))))
+        self.size = max(
+            1, min(4 * self.size, _MOST_ROWS, int(rows * _TASK_SECONDS / max(seconds, 1e-6)))
+        )
 
 
 def run(

@@ -7,7 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from xenc_encoder.decision import REJECTED, class_claim, has_probabilities, regression_value, score_at
+from xenc_encoder.decision import (
+    REJECTED,
+    class_claim,
+    has_probabilities,
+    regression_value,
+    score_at,
+)
 from xenc_encoder.floats import round_down, round_up
 from xenc_runner.request import Request
 from xenc_schemas.certificate import StatedAtom
@@ -26,7 +32,9 @@ def edges(decision: Decision, outcome: int) -> dict[Direction, Fraction]:
     if decision.task == "regression":
         return {UP: Fraction(0), DOWN: Fraction(0)}
     if decision.task == "binary" and decision.reject is None:
-        return {UP: Fraction(decision.boundary)} if outcome else {DOWN: -Fraction(decision.boundary)}
+        return (
+            {UP: Fraction(decision.boundary)} if outcome else {DOWN: -Fraction(decision.boundary)}
+        )
     return {atom.direction: atom.bound for atom in class_claim(decision, outcome)}
 
 
@@ -60,7 +68,9 @@ def threshold(decision: Decision, request: Request, outcome: int, exact: Exact) 
         size = max(request.tau, *(abs(float(edge)) for edge in edges(decision, outcome).values()))
         gap = own if 0 < gap - own <= 2 * math.ulp(size) else gap
     if gap > own:
-        raise Infeasible(f"the row is only {float(own):.6g} beyond the boundary, not {float(gap):.6g}")
+        raise Infeasible(
+            f"the row is only {float(own):.6g} beyond the boundary, not {float(gap):.6g}"
+        )
     return beyond(decision, outcome, gap)
 
 
@@ -120,7 +130,9 @@ def measured(decision: Decision, outcome: int) -> list[Direction]:
     return directions
 
 
-def guarantee(decision: Decision, outcome: int, least: Mapping[Direction, Fraction]) -> dict[str, Any]:
+def guarantee(
+    decision: Decision, outcome: int, least: Mapping[Direction, Fraction]
+) -> dict[str, Any]:
     """A record's `mct` and `confidence`. Scores are rounded to the safe side."""
     if decision.task != "multiclass" and len(least) == 2:
         return {"mct": [round_down(least[UP]), round_up(-least[DOWN])]}

@@ -39,7 +39,9 @@ class Engine(Predictor):
     def __init__(self, problem: Problem, solver: str) -> None:
         super().__init__(problem)
         self.solver, self.domain, self.guide = solver, problem.domain, guide_for(self.scorer)
-        self.referee = Referee(self.scorer, open_oracle(solver, self.scorer), solver.partition("=")[0])
+        self.referee = Referee(
+            self.scorer, open_oracle(solver, self.scorer), solver.partition("=")[0]
+        )
         self._class_claim = cache(partial(class_claim, problem.model.decision))
         self._used = np.flatnonzero(problem.body.used)
 
@@ -59,7 +61,9 @@ class Engine(Predictor):
         alone = [index in scored.faults for index in range(len(kept))]
         if request.kind == "abductive" and not request.plain and request.timeout is None:
             if self.problem.model.domain:
-                alone |= outside(self.problem.grid, self.domain, scored.cells, rows.numbers).any(axis=1)
+                alone |= outside(self.problem.grid, self.domain, scored.cells, rows.numbers).any(
+                    axis=1
+                )
         else:
             alone = [True] * len(kept)
         groups: dict[int, list[tuple[int, Claim]]] = defaultdict(list)
@@ -74,7 +78,13 @@ class Engine(Predictor):
                 pass
             single[index] = self._explain_row(scored, index, request)
 
-        only_sets = not (request.mct or request.refine or request.certify or request.has_threshold or request.within is not None)
+        only_sets = not (
+            request.mct
+            or request.refine
+            or request.certify
+            or request.has_threshold
+            or request.within is not None
+        )
         only_sets &= self.referee.oracle.accepts_builtin_proofs
         for members in groups.values():
             indices, own_claims = map(list, zip(*members, strict=True))
@@ -83,7 +93,9 @@ class Engine(Predictor):
             guesses = self.guide.guess(group, orders, math.inf, witnesses=request.certify)
             for member in np.flatnonzero(~(guesses.settled & only_sets)).tolist():
                 guessed = (own_claims[member], orders[member], guesses, member)
-                single[indices[member]] = self._explain_row(scored, indices[member], request, guessed)
+                single[indices[member]] = self._explain_row(
+                    scored, indices[member], request, guessed
+                )
             kept[indices] = guesses.kept
         if len(single) == len(kept):
             return [single[index] for index in range(len(kept))]
@@ -94,7 +106,12 @@ class Engine(Predictor):
         rows, columns = np.nonzero(kept)
         names, values = scored.names[columns].tolist(), scored.values[rows, columns].tolist()
         ends = kept.sum(axis=1).cumsum().tolist()
-        fields = (scored.rows.positions, scored.predictions, scored.shown_scores, scored.probabilities)
+        fields = (
+            scored.rows.positions,
+            scored.predictions,
+            scored.shown_scores,
+            scored.probabilities,
+        )
         summary = self.problem.domain_summary
         return [
             Explanation(row, label, score, names[a:b], values[a:b], "proved", summary, 1, chance)
@@ -105,7 +122,9 @@ class Engine(Predictor):
         if request.within is None and not request.has_threshold:
             return self._class_claim(outcome)
         model = self.problem.model
-        exact = cache(partial(self.scorer.value, Point(scored.cells[index], scored.rows.numbers[index])))
+        exact = cache(
+            partial(self.scorer.value, Point(scored.cells[index], scored.rows.numbers[index]))
+        )
         if request.within is not None:
             return claims.band(model, request.within, float(scored.library[index, 0]), exact)
         extra = claims.threshold(model.decision, request, outcome, exact)
@@ -122,14 +141,27 @@ class Engine(Predictor):
             order = order[self.problem.body.used[order]]
         return order[None].repeat(len(group.cells), axis=0)
 
-    def case(self, scored: Scored, index: int, request: Request, claim: Claim | None = None) -> Case:
+    def case(
+        self, scored: Scored, index: int, request: Request, claim: Claim | None = None
+    ) -> Case:
         """Starts the row's clock. Raises Infeasible if the row misses the threshold."""
         cells, numbers, domain = scored.cells[index], scored.rows.numbers[index], self.domain
         if claim is None and outside(self.problem.grid, domain, cells, numbers).any():
             domain = widen(self.problem.grid, domain, cells, numbers)
         outcome = int(scored.outcomes[index])
         claim = claim or self.claim(scored, index, outcome, request)
-        case = Case(self.referee, self.guide, cells, numbers, outcome, domain, claim, math.inf, request.plain, request.certify)
+        case = Case(
+            self.referee,
+            self.guide,
+            cells,
+            numbers,
+            outcome,
+            domain,
+            claim,
+            math.inf,
+            request.plain,
+            request.certify,
+        )
         if request.timeout is not None:
             self.referee.oracle.prepare()
             self.guide.prepare(case.group)
@@ -169,7 +201,9 @@ class Engine(Predictor):
         if request.kind == "minimum":
             from xenc_runner.explain.minimum import minimum
 
-            costs = np.array([request.costs.get(f, 1.0) for f in range(len(case.cells))], dtype=float)
+            costs = np.array(
+                [request.costs.get(f, 1.0) for f in range(len(case.cells))], dtype=float
+            )
             finding = minimum(case, order, costs if request.costs else None)
             finding.fields["cost"] = math.fsum(costs[finding.kept]) if request.costs else None
             return finding
@@ -178,7 +212,9 @@ class Engine(Predictor):
             inflated.inflate(case, finding, order)
         return finding
 
-    def failure(self, scored: Scored, index: int, request: Request, cause: Exception | str) -> Explanation:
+    def failure(
+        self, scored: Scored, index: int, request: Request, cause: Exception | str
+    ) -> Explanation:
         """The record of a row that has no explanation."""
         unread = index in scored.faults
         return Explanation(
@@ -209,7 +245,10 @@ class Engine(Predictor):
         kept = np.flatnonzero(finding.kept).tolist()
         fields: dict[str, Any] = {"status": "proved", "claim": case.claim, "kind": request.kind}
         if case.doubt is not None:
-            fields |= {"status": "unfinished", "message": f"solver {self.referee.name!r}: {case.doubt}"}
+            fields |= {
+                "status": "unfinished",
+                "message": f"solver {self.referee.name!r}: {case.doubt}",
+            }
         fields |= finding.fields
         claim = fields["claim"]
         implied = request.within is None and claim == self._class_claim(case.outcome)

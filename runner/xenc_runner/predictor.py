@@ -20,7 +20,13 @@ class Predictor:
 
     def predict(self, rows: Rows) -> list[Prediction]:
         scored = Scored(self, rows)
-        fields = zip(rows.positions, scored.predictions, scored.shown_scores, scored.probabilities, strict=True)
+        fields = zip(
+            rows.positions,
+            scored.predictions,
+            scored.shown_scores,
+            scored.probabilities,
+            strict=True,
+        )
         return [
             Prediction(position, None, None, 1, status="error", message=scored.faults[index])
             if index in scored.faults
@@ -46,7 +52,9 @@ class Scored:
         self.predictions: list[Value]
         if rule.task == "regression":
             scores = self.library[:, 0].tolist()
-            self.predictions = [decision.regression_value(rule, model.body.arithmetic, s) for s in scores]
+            self.predictions = [
+                decision.regression_value(rule, model.body.arithmetic, s) for s in scores
+            ]
         else:
             self.predictions = [*map(predictor.labels.__getitem__, self.outcomes.tolist())]
         self.probabilities: list[float | None] = [None] * len(numbers)

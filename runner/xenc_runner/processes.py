@@ -8,7 +8,9 @@ import subprocess
 import sys
 
 
-def start_group(module: str, arguments: list[str], folder: str, **options: object) -> subprocess.Popen[bytes]:
+def start_group(
+    module: str, arguments: list[str], folder: str, **options: object
+) -> subprocess.Popen[bytes]:
     """Run one of xenc's modules in a new group, with `folder` for whatever it writes."""
     paths = os.pathsep.join(map(os.path.abspath, sys.path))
     return subprocess.Popen(  # type: ignore[call-overload,no-any-return]

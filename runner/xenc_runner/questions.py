@@ -79,7 +79,9 @@ class Asked:
                 counts[int(abductive)] += finding.kept
                 sets[abductive] += 1
                 necessary |= finding.kept & (not abductive and finding.kept.sum() == 1)
-                worst = mct.worst(case, case.box(finding.kept)) if abductive and request.mct else None
+                worst = (
+                    mct.worst(case, case.box(finding.kept)) if abductive and request.mct else None
+                )
                 yield engine.record(self.scored, 0, request, case, finding, worst)
             else:
                 complete = case.doubt is None
@@ -95,7 +97,9 @@ class Asked:
             necessary=names[necessary].tolist(),
             relevant=names[relevant].tolist(),
             irrelevant=names[~relevant & (complete | ~engine.problem.body.used)].tolist(),
-            attribution=dict(zip(names.tolist(), (counts[1] / max(sets[1], 1)).tolist(), strict=True)),
+            attribution=dict(
+                zip(names.tolist(), (counts[1] / max(sets[1], 1)).tolist(), strict=True)
+            ),
         )
 
     def tradeoff(self) -> Iterator[Explanation]:
@@ -111,7 +115,9 @@ class Asked:
         except (claims.Infeasible, SolverError) as cause:
             yield self._failure(cause)
 
-    def question(self, rule: Rule, ask: Literal["sufficient", "mct"], only: Direction | None) -> Question:
+    def question(
+        self, rule: Rule, ask: Literal["sufficient", "mct"], only: Direction | None
+    ) -> Question:
         try:
             case = self.case()
         except claims.Infeasible as cause:
@@ -119,7 +125,11 @@ class Asked:
         strongest: dict[Direction, Atom] = {}
         for atom in sorted(case.claim, key=lambda atom: (atom.bound, atom.strict)):
             strongest[atom.direction] = atom
-        claim = tuple(strongest[d] for d in claims.edges(case.problem.model.decision, case.outcome) if only in (None, d))
+        claim = tuple(
+            strongest[d]
+            for d in claims.edges(case.problem.model.decision, case.outcome)
+            if only in (None, d)
+        )
         claim += tuple(a for d, a in strongest.items() if only is None and a not in claim)
         if not claim:
             raise UsageError("this row's claim has no such side or rival; leave the option out")
@@ -146,7 +156,11 @@ def anchor(case: Case, rule: Rule) -> Box:
         if limits is not None:
             box = _limited(grid, box, feature, limits)
             own = case.numbers[feature]
-            if not box.cells[case.cells[feature]] or own < box.low[feature] or own > box.high[feature]:
+            if (
+                not box.cells[case.cells[feature]]
+                or own < box.low[feature]
+                or own > box.high[feature]
+            ):
                 raise UsageError(f"the row's {grid.features[feature].name!r} is outside the rule")
     return box
 
@@ -157,7 +171,13 @@ def _limited(grid: Grid, box: Box, index: int, limits: Mapping[str, Any]) -> Box
         if feature.categories is not None:
             raise UsageError(f"{feature.name!r} is categorical; give its categories, not bounds")
         low, high = limits.get("low"), limits.get("high")
-        return grid.narrow(box, index, -np.inf if low is None else low, np.inf if high is None else high, missing=missing)
+        return grid.narrow(
+            box,
+            index,
+            -np.inf if low is None else low,
+            np.inf if high is None else high,
+            missing=missing,
+        )
     if feature.categories is None and limits["categories"]:
         raise UsageError(f"{feature.name!r} is numeric; give its bounds, not categories")
     labels = Labels(feature)

@@ -40,7 +40,9 @@ def margins(problem: Problem, atom: Atom) -> tuple[Atom, Atom]:
     if not atom.library or problem.spacing is None:
         return exact, exact
     if slack := Fraction(problem.decision_slack):
-        return Atom(atom.direction, atom.bound - slack), Atom(atom.direction, atom.bound + slack, True)
+        return Atom(atom.direction, atom.bound - slack), Atom(
+            atom.direction, atom.bound + slack, True
+        )
     # The sums are exact, but a forest's mean is rounded before it is compared.
     edge, half = cast(Fraction, problem.halfway_below(atom)), problem.spacing / 2
     edge += 2 * half * ((not atom.admits(float(edge + half))) - atom.admits(float(edge - half)))
@@ -103,7 +105,9 @@ class Referee:
             bound = cast(Fraction, self.problem.halfway_below(safe))
         return Atom(atom.direction, bound), Atom(atom.direction, bound + 2 * tolerance), clear
 
-    def _check_atom(self, box: Box, atom: Atom, deadline: float, *, may_sweep: bool = True) -> Answer:
+    def _check_atom(
+        self, box: Box, atom: Atom, deadline: float, *, may_sweep: bool = True
+    ) -> Answer:
         asked, lenient, clear = self._question(atom)
         if isinstance(self.scorer, LinearScorer):
             return self._check_corner(self.scorer, box, atom, deadline)

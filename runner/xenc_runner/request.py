@@ -42,8 +42,14 @@ class Request:
             (self.kind in get_args(Kind), f"--kind is one of {', '.join(get_args(Kind))}"),
             (thresholds <= 1, "give only one of --tau, --alpha and --confidence"),
             (0 <= (self.tau or 0) < math.inf, "--tau is a distance beyond the boundary: 0 or more"),
-            (0 <= (self.alpha or 0) < math.inf, "--alpha is a fraction of the row's distance: 0 to 1"),
-            (self.confidence is None or 0 < self.confidence <= 1, "--confidence is a probability: 0 to 1"),
+            (
+                0 <= (self.alpha or 0) < math.inf,
+                "--alpha is a fraction of the row's distance: 0 to 1",
+            ),
+            (
+                self.confidence is None or 0 < self.confidence <= 1,
+                "--confidence is a probability: 0 to 1",
+            ),
             (self.timeout is None or self.timeout > 0, "--timeout is a positive number of seconds"),
             (
                 not regression or not (thresholds or self.refine),
@@ -58,10 +64,16 @@ class Request:
                 self.confidence is None or has_probabilities(decision),
                 "--confidence needs a model that gives probabilities; use --tau or --alpha",
             ),
-            (not self.immutable or self.kind == "contrastive", "--immutable needs --kind contrastive"),
+            (
+                not self.immutable or self.kind == "contrastive",
+                "--immutable needs --kind contrastive",
+            ),
             (not self.costs or self.kind == "minimum", "--costs needs --kind minimum"),
             (all(0 < cost < 1e15 for cost in self.costs.values()), "every cost must be positive"),
-            (not self.refine or self.kind != "contrastive", "--refine has no meaning for --kind contrastive"),
+            (
+                not self.refine or self.kind != "contrastive",
+                "--refine has no meaning for --kind contrastive",
+            ),
         )
         for obeyed, rule in rules:
             if not obeyed:

@@ -86,7 +86,9 @@ class Display:
             for row, feature in np.argwhere(~self.grid.accepted[cells]).tolist():
                 value = rows.originals.get((row, feature))
                 what = "a missing value" if value is None else f"the unseen category {value!r}"
-                faults.setdefault(row, f"the model does not accept {what} in {rows.names[feature]!r}")
+                faults.setdefault(
+                    row, f"the model does not accept {what} in {rows.names[feature]!r}"
+                )
         if isinstance(self.problem.body, Terms):
             for row, feature in np.argwhere(np.abs(rows.numbers) > limits.MAGNITUDE).tolist():
                 faults.setdefault(row, f"{rows.names[feature]!r} is too large for a linear model")
@@ -110,11 +112,19 @@ class Display:
     def _nearest(self, feature: int, cell: int, own: float, box: Box) -> float:
         low, high = self.grid.span(cell, box)
         limits = self.problem.model.domain.get(self.problem.names[feature])
-        codes = [float(code) for code in (limits and limits.categories) or () if low <= float(code) <= high]
+        codes = [
+            float(code)
+            for code in (limits and limits.categories) or ()
+            if low <= float(code) <= high
+        ]
         if codes:
             return min(codes, key=lambda code: abs(code - own))
         if math.isnan(own):
-            return shortest_between(*((low, high) if low > -math.inf else (high, low))) if (low, high) != (-math.inf, math.inf) else 0.0
+            return (
+                shortest_between(*((low, high) if low > -math.inf else (high, low)))
+                if (low, high) != (-math.inf, math.inf)
+                else 0.0
+            )
         near, far = (low, high) if own < low else (high, low)
         return near if box.whole[feature] else inward(near, far)
 

@@ -35,7 +35,9 @@ class Workers(NamedTuple):
         try:
             encoded, seconds = future.result()
         except self.lost as cause:
-            raise SolverError(f"the workers were lost ({type(cause).__name__}); run again with --resume") from None
+            raise SolverError(
+                f"the workers were lost ({type(cause).__name__}); run again with --resume"
+            ) from None
         return _records.decode(encoded), seconds
 
 
@@ -75,7 +77,9 @@ def start(problem: Problem, solver: str, jobs: int | None, client: Any) -> Itera
         import loky
 
         count = jobs or loky.cpu_count()
-        pool = loky.ProcessPoolExecutor(count, initializer=_start_local, initargs=(batch, setup, os.getpid()))
+        pool = loky.ProcessPoolExecutor(
+            count, initializer=_start_local, initargs=(batch, setup, os.getpid())
+        )
         try:
             yield Workers(count, partial(pool.submit, _explain, batch, b""), (BrokenExecutor,))
         finally:
@@ -84,10 +88,14 @@ def start(problem: Problem, solver: str, jobs: int | None, client: Any) -> Itera
 
     from distributed import KilledWorker
 
-    shared = client.submit(bytes, setup, key=f"xenc-model-{batch}")  # a task, so it outlives workers
+    shared = client.submit(
+        bytes, setup, key=f"xenc-model-{batch}"
+    )  # a task, so it outlives workers
     submit = partial(client.submit, _explain, batch, shared, pure=False)
     try:
-        yield Workers(max(1, sum(client.nthreads().values())), submit, (KilledWorker, CancelledError))
+        yield Workers(
+            max(1, sum(client.nthreads().values())), submit, (KilledWorker, CancelledError)
+        )
     finally:
         with suppress(OSError):
             client.run(_forget, batch, on_error="ignore")

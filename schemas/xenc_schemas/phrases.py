@@ -40,7 +40,11 @@ def _end(edge: float, own: Value, spare: float, *, up: bool) -> str:
 def range_words(name: str, own: Value, limits: dict[str, Any]) -> str:
     also = ["missing"] * bool(limits["missing"])
     if "categories" in limits:
-        options = [*map(value, limits["categories"]), *["any unseen label"] * limits["other"], *also]
+        options = [
+            *map(value, limits["categories"]),
+            *["any unseen label"] * limits["other"],
+            *also,
+        ]
         return f"{name} {' or '.join(options)}"
     low, high = limits["low"], limits["high"]
     if low is None and high is None:
@@ -50,7 +54,9 @@ def range_words(name: str, own: Value, limits: dict[str, Any]) -> str:
     elif high is None:
         words = f"at least {_end(low, own, abs(low) / 25, up=True)}"
     else:
-        first, last = (_end(edge, own, (high - low) / 25, up=up) for edge, up in ((low, True), (high, False)))
+        first, last = (
+            _end(edge, own, (high - low) / 25, up=up) for edge, up in ((low, True), (high, False))
+        )
         words = f"= {first}" if first == last else f"{first} to {last}"
     return f"{name} {' or '.join([words, *also])}"
 

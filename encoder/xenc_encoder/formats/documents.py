@@ -68,7 +68,9 @@ def question_file(problem: Problem, question: Question, kind: Format, encoding: 
     comments = [*header(problem), about, *names.legend(problem)]
     if len(claim) > 1 and (kind != "smt2" or ask == "mct"):
         choice = "--rival CLASS" if problem.outputs > 1 else "--side low or --side high"
-        raise UsageError(f"this file holds one inequality, and the claim has several; give {choice}")
+        raise UsageError(
+            f"this file holds one inequality, and the claim has several; give {choice}"
+        )
     atom = claim[0]
     if ask == "mct":
         comments.append(f"The minimum is that of {SmtLib(problem).objective(atom.direction)}.")
@@ -94,7 +96,9 @@ def question_file(problem: Problem, question: Question, kind: Format, encoding: 
     at_most = None
     if ask == "sufficient":
         comments.append("Infeasible means that the kept features suffice.")
-        comments.append(f"So does a minimum {'above' if atom.strict else 'of at least'} {float(atom.bound)!r}.")
+        comments.append(
+            f"So does a minimum {'above' if atom.strict else 'of at least'} {float(atom.bound)!r}."
+        )
         halfway = problem.halfway_below(atom)
         at_most = round_down(atom.bound if halfway is None else halfway)
     return mps.text(milp.build(problem, box, atom.direction, at_most=at_most), comments)

@@ -90,7 +90,9 @@ class _Builder:
     def put(self, rows: ArrayLike, columns: ArrayLike, values: ArrayLike) -> None:
         self.entries.append(np.broadcast_arrays(rows, columns, values))
 
-    def row(self, columns: ArrayLike, values: ArrayLike, rhs: float, *, equality: bool = False) -> None:
+    def row(
+        self, columns: ArrayLike, values: ArrayLike, rhs: float, *, equality: bool = False
+    ) -> None:
         self.put(self.rows(1, rhs, equality=equality), columns, values)
 
     def finish(self, cost_columns: Ints, cost_values: Floats) -> Milp:
@@ -140,7 +142,9 @@ class _Builder:
         total: dict[int, float] = defaultdict(float)
         if feature.categories is not None:
             for start, end in zip(runs[::2], runs[1::2], strict=True):
-                total.update(dict.fromkeys(range(first + start, first + min(end, last + feature.missing)), 1))
+                total.update(
+                    dict.fromkeys(range(first + start, first + min(end, last + feature.missing)), 1)
+                )
             return total
         for position, edge in enumerate(runs):  # each term is "in a cell before this edge"
             sign = 1 if position % 2 else -1
@@ -184,12 +188,16 @@ class _Builder:
             self.put(np.repeat(rows, counts), weight[_ranges(edges[side], counts)], 1)
             sizes = np.array([len(literal) for literal in literals], dtype=np.int64)
             flat = np.array([entry for literal in literals for entry in literal.items()])
-            picked = flat.reshape(-1, 2)[_ranges((np.cumsum(sizes) - sizes)[test_of], sizes[test_of])]
+            picked = flat.reshape(-1, 2)[
+                _ranges((np.cumsum(sizes) - sizes)[test_of], sizes[test_of])
+            ]
             self.put(np.repeat(rows, sizes[test_of]), picked[:, 0], sign * picked[:, 1])
 
         sums = []
         for output, bias in enumerate(forest.ensemble.bias):
-            values = (forest.weights(Direction(output, None))[forest.leaf_tree] * forest.leaves).sum(1)
+            values = (
+                forest.weights(Direction(output, None))[forest.leaf_tree] * forest.leaves
+            ).sum(1)
             sums.append((np.append(weight, ONE), np.append(values[kept], bias)))
         return sums
 

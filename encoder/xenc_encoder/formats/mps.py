@@ -35,7 +35,9 @@ def _lines(milp: Milp) -> Iterator[str]:
         yield _MARKERS[False]
 
     yield "RHS"
-    yield from (f" rhs r{row} {milp.rhs[row].item()!r}" for row in np.flatnonzero(milp.rhs).tolist())
+    yield from (
+        f" rhs r{row} {milp.rhs[row].item()!r}" for row in np.flatnonzero(milp.rhs).tolist()
+    )
     yield "BOUNDS"
     for name, low, high in zip(milp.names, milp.low.tolist(), milp.high.tolist(), strict=True):
         if low == high:

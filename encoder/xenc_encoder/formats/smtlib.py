@@ -167,7 +167,9 @@ class SmtLib:
         values = [*map(number, ensemble.leaves)]
         width, splits, left, right = ensemble.width, ensemble.splits, ensemble.left, ensemble.right
         terms: list[list[str]] = [[] for _ in self.scores]
-        for root, first, outputs in zip(ensemble.roots, ensemble.outputs, self._outputs, strict=True):
+        for root, first, outputs in zip(
+            ensemble.roots, ensemble.outputs, self._outputs, strict=True
+        ):
             for column, name in enumerate(outputs):
                 terms[first + column].append(name)
                 yield f"(declare-fun {name} () Real)"

@@ -62,7 +62,9 @@ class Wcnf:
             f"rounding {float(self.rounding)!r}",
         ]
         hard = (f"h {' '.join(map(str, clause))} 0" for clause in self._hard(box))
-        return "\n".join([*(f"c {line}" for line in (*comments, *stated)), *hard, *self._soft(), ""])
+        return "\n".join(
+            [*(f"c {line}" for line in (*comments, *stated)), *hard, *self._soft(), ""]
+        )
 
     def _not_in(self, feature: int, start: int, end: int) -> list[int]:
         first = int(self.forest.grid.start[feature])

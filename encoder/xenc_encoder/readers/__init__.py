@@ -34,7 +34,7 @@ def read_file(path: Path, *, rounds: Rounds | None = None, missing: float | None
             )
         if data.removeprefix(b"\xef\xbb\xbf").startswith((b"tree\n", b"tree\r\n")):
             with well_formed("LightGBM file"):
-                return _with_options(lightgbm.read(data.decode("utf-8-sig")), rounds, missing)
+                return with_options(lightgbm.read(data.decode("utf-8-sig")), rounds, missing)
         with well_formed("model file"):
             binary = data[:2] in (b"{L", b"{i", b"{U")
             document = ubjson.loads(data) if binary else parse_json(data, ModelError)
@@ -43,21 +43,23 @@ def read_file(path: Path, *, rounds: Rounds | None = None, missing: float | None
             if isinstance(document, dict) and document.keys() & {"kind", "format"}:
                 if "kind" in document:
                     document = parse_typed_json(data, ModelError)
-                return _with_options(stored.read(document), rounds, missing)
+                return with_options(stored.read(document), rounds, missing)
         raise UnsupportedModelError(
             "this is not a model that xenc reads. If it came from dump_model, which leaves out the "
             'base score, use save_model; a linear model file needs "kind": "linear"'
         )
 
 
-def read_object(fitted: Any, *, rounds: Rounds | None = None, missing: float | None = None) -> Model:
+def read_object(
+    fitted: Any, *, rounds: Rounds | None = None, missing: float | None = None
+) -> Model:
     """Read a fitted estimator, booster or pipeline."""
     library = sklearn.library_of(fitted)
     if sklearn.kind_of(fitted) == "Pipeline":
         last = read_object(fitted.steps[-1][1], rounds=rounds, missing=missing)
         return pipeline.fold(fitted, last)
     if library not in ("xgboost", "lightgbm"):
-        return _with_options(sklearn.read(fitted), rounds, missing)
+        return with_options(sklearn.read(fitted), rounds, missing)
 
     wrapped = hasattr(fitted, "fit")
     if wrapped and not fitted.__sklearn_is_fitted__():
@@ -70,7 +72,7 @@ def read_object(fitted: Any, *, rounds: Rounds | None = None, missing: float | N
         model = lightgbm.read(text, classes)
         if wrapped and bool(classes) == (model.decision.task == "regression"):
             raise UnsupportedModelError(f"the objective does not suit a {type(fitted).__name__}")
-        return _with_options(model, rounds, missing)
+        return with_options(model, rounds, missing)
     document = ubjson.loads(bytes((fitted.get_booster() if wrapped else fitted).save_raw("ubj")))
     wrapper = xgboost.Wrapper()
     if wrapped:
@@ -79,7 +81,7 @@ def read_object(fitted: Any, *, rounds: Rounds | None = None, missing: float | N
     return validated(xgboost.read(document, rounds=rounds, missing=missing, wrapper=wrapper))
 
 
-def _with_options(model: Model, rounds: Rounds | None, missing: float | None) -> Model:
+def with_options(model: Model, rounds: Rounds | None, missing: float | None) -> Model:
     """Apply the options to a model whose library has no sentinel or rounds of its own."""
     if rounds is not None:
         raise UsageError("--rounds is only for models as XGBoost saved them; leave it out")

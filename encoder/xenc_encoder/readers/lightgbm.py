@@ -201,9 +201,15 @@ def _place_labels(
         if infos[column] == "none":
             return column in categorical
         low, high = map(float, infos[column].strip("[]").split(":"))
-        return 0 if low.is_integer() and high.is_integer() and 0 <= low <= high < len(labels) else -np.inf
+        return (
+            0
+            if low.is_integer() and high.is_integer() and 0 <= low <= high < len(labels)
+            else -np.inf
+        )
 
-    gains = np.array([[worth(c, labels) for c in range(len(infos))] for labels in label_lists], float)
+    gains = np.array(
+        [[worth(c, labels) for c in range(len(infos))] for labels in label_lists], float
+    )
     totals = _best_ending_at(gains) + _best_ending_at(gains[::-1, ::-1])[::-1, ::-1]
     totals = totals - np.where(np.isinf(gains), 0, gains)
     placed = {}

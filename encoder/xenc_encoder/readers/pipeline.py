@@ -111,7 +111,10 @@ def _raw_feature(name: str, uses: Sequence[tuple[Column, Feature]], linear: bool
         sentinels |= {inner.sentinel for _, inner in uses if inner.sentinel and linear}
         if not linear or not sentinels:
             return Feature(name, missing=missing)
-        if not all(isinstance(next(iter(c.steps), None), Fill) for c, _ in uses) or len(sentinels) > 1:
+        if (
+            not all(isinstance(next(iter(c.steps), None), Fill) for c, _ in uses)
+            or len(sentinels) > 1
+        ):
             raise UnsupportedModelError(f"{name!r} is not blanked alike in all its columns")
         return Feature(name, missing=True, sentinel=sentinels.pop())
     if None in found:
@@ -144,7 +147,11 @@ def _source(column: Column, inner: Feature, raw: Feature) -> Source:
     blanks: list[float] = []
     affine: tuple[Fraction, Fraction] | None = (Fraction(1), Fraction(0))
     for position, step in enumerate(column.steps):
-        if isinstance(step, Fill) and isinstance(step.blank, int | float) and not is_missing(step.blank):
+        if (
+            isinstance(step, Fill)
+            and isinstance(step.blank, int | float)
+            and not is_missing(step.blank)
+        ):
             if any(isinstance(before, Scale) for before in column.steps[:position]):
                 raise UnsupportedModelError(f"{raw.name!r} is scaled before its imputer; swap them")
             blanks.append(float(step.blank))

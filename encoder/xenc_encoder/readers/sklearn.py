@@ -95,7 +95,9 @@ def _forest(estimator: Any) -> Model:
 
 def _boosting(estimator: Any) -> Model:
     if estimator.init not in (None, "zero"):
-        raise UnsupportedModelError("a custom `init` estimator is not supported; use None or 'zero'")
+        raise UnsupportedModelError(
+            "a custom `init` estimator is not supported; use None or 'zero'"
+        )
     trees = [tree.tree_ for tree in estimator.estimators_.ravel()]
     values = estimator.learning_rate * np.concatenate([tree.value[:, 0] for tree in trees])
     bias = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_), np.float32))[0]
@@ -160,7 +162,9 @@ def _histogram_boosting(estimator: Any) -> Model:
 def _coefficients(estimator: Any) -> tuple[Floats, Floats]:
     if kind_of(estimator) in ("SVC", "NuSVC"):
         if estimator.kernel != "linear":
-            raise UnsupportedModelError(f"the {estimator.kernel} kernel is not linear; use kernel='linear'")
+            raise UnsupportedModelError(
+                f"the {estimator.kernel} kernel is not linear; use kernel='linear'"
+            )
         if len(estimator.classes_) > 2:
             raise UnsupportedModelError(
                 "a multiclass SVC votes in pairs; use LinearSVC or OneVsRestClassifier(SVC(...))"
@@ -199,7 +203,10 @@ _READERS: dict[str, Callable[[Any], Model]] = {
     **{
         family + task: reader
         for family, reader in (
-            *((name, _forest) for name in ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")),
+            *(
+                (name, _forest)
+                for name in ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
+            ),
             ("GradientBoosting", _boosting),
             ("HistGradientBoosting", _histogram_boosting),
         )

@@ -29,8 +29,12 @@ def _from_linear_file(file: LinearFile) -> Model:
         "binary", list(file.classes), file.link, upper_at_tie=file.upper_at_tie, reject=file.reject
     )
     body = Linear([file.bias], [[weight] for weight in file.weights])
-    if len(file.weights) != len(file.features) or len(file.bounds or file.features) != len(file.features):
-        raise ModelError(f"`weights` and `bounds` each need {len(file.features)} entries, one a feature")
+    if len(file.weights) != len(file.features) or len(file.bounds or file.features) != len(
+        file.features
+    ):
+        raise ModelError(
+            f"`weights` and `bounds` each need {len(file.features)} entries, one a feature"
+        )
     features = [Feature(name) for name in file.features]
     model = new_model("linear", features, decision, np.abs(file.weights), body)
     bounds = zip(file.features, file.bounds or (), strict=False)

@@ -179,7 +179,8 @@ def _encoder(encoder: Any, given: Columns) -> Columns:
         text = any(isinstance(label, str) for label in labels)
         unseen = "?" + "".join(map(str, labels)) if text else max([0, *map(float, labels)]) + 1
         rows, missing, other = (
-            _encoded(encoder, index, probe) for probe in (known, blanks[-1:] or [math.nan], [unseen])
+            _encoded(encoder, index, probe)
+            for probe in (known, blanks[-1:] or [math.nan], [unseen])
         )
         if len(blanks) > 1 or rows is None:
             raise UnsupportedModelError(

@@ -103,7 +103,9 @@ def _check_feature(feature: Feature) -> None:
 
 def _check_decision(decision: Decision, outputs: int) -> None:
     classes = {"binary": 2, "multiclass": max(outputs, 2), "regression": 0}[decision.task]
-    _require(len(set(decision.classes)) == len(decision.classes) == classes, f"needs {classes} classes")
+    _require(
+        len(set(decision.classes)) == len(decision.classes) == classes, f"needs {classes} classes"
+    )
     _require((outputs > 1) == (decision.task == "multiclass"), "has the wrong number of outputs")
     _require(decision.link in _LINKS[decision.task], f"cannot have the link {decision.link}")
     _require(1e-9 < decision.link_scale < 1e9, "needs a positive link scale")
@@ -118,7 +120,10 @@ def _check_decision(decision: Decision, outputs: int) -> None:
 def _check_linear(linear: Linear, features: list[Feature]) -> None:
     outputs = len(linear.bias)
     cells = sum(feature.cell_count for feature in features)
-    for table, rows, what in ((linear.weights, len(features), "weight"), (linear.constants, cells, "constant")):
+    for table, rows, what in (
+        (linear.weights, len(features), "weight"),
+        (linear.constants, cells, "constant"),
+    ):
         if table is not None:
             shaped = len(table) == rows and all(len(row) == outputs for row in table)
             _require(shaped, f"needs {rows} {what}s for each output, not {len(table)}")
@@ -126,7 +131,9 @@ def _check_linear(linear: Linear, features: list[Feature]) -> None:
     first_cell = 0
     for feature, weights in zip(features, linear.weights, strict=True):
         if linear.constants is not None and feature.categories is None:
-            _require(not any(linear.constants[first_cell]), "has a constant that belongs in its bias")
+            _require(
+                not any(linear.constants[first_cell]), "has a constant that belongs in its bias"
+            )
         first_cell += feature.cell_count
         _require(not feature.cuts, f"is linear, but cuts {feature.name!r}")
         _require(feature.categories is None or not any(weights), f"weighs {feature.name!r}'s codes")
@@ -152,7 +159,10 @@ def _check_ensemble(ensemble: Ensemble, features: list[Feature], decision: Decis
         fitting = len(ensemble.rival_leaves) == len(ensemble.leaves) and ensemble.divisor == trees
         _require(forest and fitting and ensemble.bias == [0], "has rival leaves that do not fit")
 
-    _require(not splits or 0 <= min(ensemble.splits) <= max(ensemble.splits) < len(ensemble.tests), "names an absent test")
+    _require(
+        not splits or 0 <= min(ensemble.splits) <= max(ensemble.splits) < len(ensemble.tests),
+        "names an absent test",
+    )
     grouped = all(first.feature <= second.feature for first, second in pairwise(ensemble.tests))
     _require(grouped, "lists its tests out of feature order")
     for test in ensemble.tests:

@@ -55,7 +55,9 @@ def read(
         raise UnsupportedModelError("the model has several targets; train one model a target")
     count, outputs = int(parameters["num_feature"]), max(1, int(parameters["num_class"]))
     if not (0 < count <= limits.FEATURES and outputs <= limits.OUTPUTS):
-        raise ModelError(f"xenc reads 1 to {limits.FEATURES:,} features and {limits.OUTPUTS:,} classes")
+        raise ModelError(
+            f"xenc reads 1 to {limits.FEATURES:,} features and {limits.OUTPUTS:,} classes"
+        )
     names = list(learner.get("feature_names", [])) or [f"f{i}" for i in range(count)]
     wrapper = wrapper or _stored_wrapper(learner["attributes"])
     objective = learner["objective"]["name"]

@@ -17,7 +17,11 @@ MOST_OUTPUT = 2**28
 def launch(folder: str, given: str, words: list[str]) -> None:
     die_with_parent(folder, 1)
     resource.setrlimit(resource.RLIMIT_FSIZE, (MOST_OUTPUT, MOST_OUTPUT))
-    with open(given, "rb") as text, open(f"{folder}/out", "ab") as out, open(f"{folder}/err", "wb") as err:  # noqa: PTH123
+    with (
+        open(given, "rb") as text,
+        open(f"{folder}/out", "ab") as out,
+        open(f"{folder}/err", "wb") as err,
+    ):  # noqa: PTH123
         started = time.monotonic()
         process = subprocess.Popen(words, stdin=text, stdout=out, stderr=err)
         _, status, usage = os.wait4(process.pid, 0)

@@ -36,7 +36,9 @@ def scip(path: str) -> None:
     model.hideOutput()
     model.readProblem(path)
     model.optimize()
-    print(f"objective {model.getObjVal()!r}" if model.getStatus() == "optimal" else model.getStatus())
+    print(
+        f"objective {model.getObjVal()!r}" if model.getStatus() == "optimal" else model.getStatus()
+    )
 
 
 def rc2(path: str) -> None:
@@ -44,7 +46,9 @@ def rc2(path: str) -> None:
     from pysat.formula import WCNF
 
     with RC2Stratified(WCNF(from_file=path), adapt=True, exhaust=True, minz=True) as solver:
-        print("s UNSATISFIABLE" if solver.compute() is None else f"o {solver.cost}\ns OPTIMUM FOUND")
+        print(
+            "s UNSATISFIABLE" if solver.compute() is None else f"o {solver.cost}\ns OPTIMUM FOUND"
+        )
 
 
 if __name__ == "__main__":

@@ -16,7 +16,9 @@ from xenc_schemas.manifest import SuiteFile
 
 Outcome = Literal["correct", "wrong", "timeout", "memout", "error"]
 _NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)"
-_OBJECTIVE = re.compile(rf"^\s*(?:optimal\W+)?objective(?: value)?\b[^\d\n+.-]*{_NUMBER}", re.I | re.M)
+_OBJECTIVE = re.compile(
+    rf"^\s*(?:optimal\W+)?objective(?: value)?\b[^\d\n+.-]*{_NUMBER}", re.I | re.M
+)
 
 
 class Program(NamedTuple):
@@ -33,7 +35,9 @@ def _executable(name: str) -> str | None:
 
 def _library(name: str, module: str) -> tuple[str, ...] | None:
     found = importlib.util.find_spec(module)
-    return (sys.executable, "-P", "-m", "xenc_runner.bench.libraries", name, FILE) if found else None
+    return (
+        (sys.executable, "-P", "-m", "xenc_runner.bench.libraries", name, FILE) if found else None
+    )
 
 
 def _command(name: str, *arguments: str) -> tuple[str, ...] | None:
@@ -45,12 +49,21 @@ def _cbc() -> tuple[str, ...] | None:
     from xenc_runner.oracles.pulp import cbc
 
     solver = cbc()
-    return (solver.path, FILE, "-ratioGap", "0", "-increment", "1e-9", "-solve") if solver.available() else None
+    return (
+        (solver.path, FILE, "-ratioGap", "0", "-increment", "1e-9", "-solve")
+        if solver.available()
+        else None
+    )
 
 
 _KNOWN = {
     "z3": ("smt2", lambda: _command("z3", "-smt2", FILE)),
-    "cvc5": ("smt2", lambda: _command("cvc5", "--incremental", "--strict-parsing", FILE) or _library("cvc5", "cvc5")),
+    "cvc5": (
+        "smt2",
+        lambda: (
+            _command("cvc5", "--incremental", "--strict-parsing", FILE) or _library("cvc5", "cvc5")
+        ),
+    ),
     "mathsat": ("smt2", lambda: _command("mathsat", "-input=smt2", FILE)),
     "highs": ("mps", lambda: _library("highs", "highspy")),
     "cbc": ("mps", _cbc),
@@ -65,9 +78,15 @@ def program(spec: str) -> Program:
     if "=" in spec:
         name, words = split_command(spec)
         short, _, kind = name.rpartition(":")
-        return Program(short, kind, words) if short and kind in FORMATS else Program(name, "smt2", words)
+        return (
+            Program(short, kind, words)
+            if short and kind in FORMATS
+            else Program(name, "smt2", words)
+        )
     if spec not in _KNOWN:
-        raise SolverError(f"unknown solver {spec!r}; give NAME=COMMAND, or one of {', '.join(_KNOWN)}")
+        raise SolverError(
+            f"unknown solver {spec!r}; give NAME=COMMAND, or one of {', '.join(_KNOWN)}"
+        )
     kind, find = _KNOWN[spec]
     if (found := find()) is None:  # type: ignore[no-untyped-call]
         raise SolverError(f"solver {spec!r} is not installed; docs/solvers.md says how to get it")
@@ -75,7 +94,9 @@ def program(spec: str) -> Program:
 
 
 def installed() -> list[Program]:
-    return [Program(name, kind, words) for name, (kind, find) in _KNOWN.items() if (words := find())]  # type: ignore[no-untyped-call]
+    return [
+        Program(name, kind, words) for name, (kind, find) in _KNOWN.items() if (words := find())
+    ]  # type: ignore[no-untyped-call]
 
 
 def judge(entry: SuiteFile, output: str, *, finished: bool) -> tuple[Outcome, str]:
@@ -86,7 +107,11 @@ def judge(entry: SuiteFile, output: str, *, finished: bool) -> tuple[Outcome, st
     if not finished:
         return "error", "no answer"
     if entry.format == "wcnf":
-        found = re.findall(r"^o +(\d{1,40})\s*$", output, re.M) if re.search("^s OPTIMUM FOUND", output, re.M) else []
+        found = (
+            re.findall(r"^o +(\d{1,40})\s*$", output, re.M)
+            if re.search("^s OPTIMUM FOUND", output, re.M)
+            else []
+        )
         infeasible, tolerance = "s UNSATISFIABLE" in output, 0.0
     else:
         found = _OBJECTIVE.findall(output)
@@ -111,4 +136,8 @@ def _judge_statuses(expected: list[Literal["sat", "unsat"]], output: str) -> tup
         # Solvers that compare their answer with the file's :status report a mismatch as an error.
         mismatch = re.search(r"check annotation that says|Expected result \w+ but got", output)
         return "wrong" if mismatch else "error", str(cause)
-    return ("correct", "") if count == len(expected) else ("error", f"gave {count} of {len(expected)} answers")
+    return (
+        ("correct", "")
+        if count == len(expected)
+        else ("error", f"gave {count} of {len(expected)} answers")
+    )

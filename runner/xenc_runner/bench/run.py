@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from typing import Literal
 
+import loky
 import msgspec
 import psutil
 
@@ -49,10 +50,12 @@ def run_suite(
     *,
     timeout: float,
     memory: float,
-    jobs: int,
+    jobs: int | None,
     progress: Callable[[int, int], None],
 ) -> list[Run]:
     """Each finished run goes into the journal at once, and is never repeated."""
+    if jobs is None:
+        jobs = loky.cpu_count(only_physical_cores=True)
     if not (timeout > 0 and memory > 0 and jobs > 0):
         raise UsageError("--timeout, --memory and --jobs must be positive")
     if len({(program.name, program.format) for program in programs}) < len(programs):
@@ -61,7 +64,11 @@ def run_suite(
     for entry in read_index(suite).files:
         with naming(suite / entry.file):
             plain = Path(entry.file).name == entry.file
-            if not plain or hashlib.sha256(read_bytes(suite / entry.file, UsageError)).hexdigest() != entry.sha256:
+            if (
+                not plain
+                or hashlib.sha256(read_bytes(suite / entry.file, UsageError)).hexdigest()
+                != entry.sha256
+            ):
                 raise UsageError("it does not match the index; write the suite again")
         for program in programs:
             if program.format == entry.format:
@@ -100,22 +107,41 @@ def _recorded(journal: Path) -> dict[str, Run]:
 def _resident(launcher: int) -> int:
     """The memory of the solver's processes; the launcher's first child is only its watchdog."""
     with contextlib.suppress(psutil.Error):
-        children = sorted(psutil.Process(launcher).children(recursive=True), key=lambda child: child.pid)
+        children = sorted(
+            psutil.Process(launcher).children(recursive=True), key=lambda child: child.pid
+        )
         return sum(child.memory_info().rss for child in children[1:])
     return 0
 
 
 def _run(
-    suite: Path, key: str, entry: SuiteFile, program: Program, timeout: float, memory: float, stop: threading.Event
+    suite: Path,
+    key: str,
+    entry: SuiteFile,
+    program: Program,
+    timeout: float,
+    memory: float,
+    stop: threading.Event,
 ) -> Run:
     path = str(suite / entry.file)
     given = os.devnull if any(FILE in word for word in program.words) else path
     arguments = [given, *(word.replace(FILE, path) for word in program.words)]
     with tempfile.TemporaryDirectory(prefix="xenc-") as folder:
         started, peak = time.monotonic(), 0.0
-        with start_group("xenc_runner.bench.launcher", arguments, folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        with start_group(
+            "xenc_runner.bench.launcher",
+            arguments,
+            folder,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+        ) as process:
             try:
-                while process.poll() is None and peak <= memory and time.monotonic() - started < timeout + 0.25 and not stop.wait(0.02):
+                while (
+                    process.poll() is None
+                    and peak <= memory
+                    and time.monotonic() - started < timeout + 0.25
+                    and not stop.wait(0.02)
+                ):
                     peak = max(peak, _resident(process.pid) / 2**20)
             finally:
                 kill_group(process)
@@ -124,13 +150,17 @@ def _run(
             output, errors = (_text(Path(folder) / name) for name in ("out", "err"))
     code, seconds, most = map(float, report) if report else (None, time.monotonic() - started, 0.0)
     peak, finished = max(peak, (most or 0) / 2**20), code in _NORMAL_EXITS
-    verdict, detail = judge(entry, output + errors * (not finished or entry.format == "mps"), finished=finished)
+    verdict, detail = judge(
+        entry, output + errors * (not finished or entry.format == "mps"), finished=finished
+    )
     if verdict != "wrong" and (peak > memory or seconds > timeout):
         verdict, detail = "memout" if peak > memory else "timeout", ""
     elif verdict != "wrong" and not finished:
         verdict, detail = "error", f"ended with status {code}: {errors.strip()[-200:] or detail}"
     times = (round(min(seconds, timeout), 4), round(peak, 1))
-    return Run(entry.file, program.name, verdict, *times, entry.format, entry.difficulty, detail, key, 1)
+    return Run(
+        entry.file, program.name, verdict, *times, entry.format, entry.difficulty, detail, key, 1
+    )
 
 
 def _text(path: Path) -> str:

@@ -73,7 +73,13 @@ def write_suite(
                 # Rows in the same cells ask a tree model the same question, whatever their numbers.
                 trees = isinstance(engine.problem.body, Forest) and draft.kind != "deletion"
                 cells = draft.box.cells[case.used[engine.problem.grid.feature]].tobytes()
-                same = (draft.name.partition("-")[0], draft.name[-4:], cells, case.claim, draft.optimum)
+                same = (
+                    draft.name.partition("-")[0],
+                    draft.name[-4:],
+                    cells,
+                    case.claim,
+                    draft.optimum,
+                )
                 content = draft.text.encode()
                 keys = {hashlib.sha256(content).hexdigest(), *[same] * trees}
                 if seen.isdisjoint(keys):
@@ -149,7 +155,9 @@ class _Drafter:
         yield self._single(case, "sufficient", kept, "unsat")
         needed = order[kept[order]].tolist()
         for feature in dict.fromkeys(needed[:1] + needed[-1:]):  # the narrowest and the widest miss
-            yield self._single(case, f"necessary-{feature}", kept & (np.arange(len(kept)) != feature), "sat")
+            yield self._single(
+                case, f"necessary-{feature}", kept & (np.arange(len(kept)) != feature), "sat"
+            )
         if len(order):
             yield self._deletion(case, order.tolist(), kept)
         yield from self._optima(case, case.box(kept))
@@ -157,11 +165,18 @@ class _Drafter:
     def _single(self, case: Case, name: str, kept: Mask, status: Status) -> _Draft:
         box = case.box(kept)
         asserted = [self.model, *self.writer.box(box), self.writer.violation(case.claim)]
-        text = "\n".join([*self.preamble, f"(set-info :status {status})", *asserted, "(check-sat)", "(exit)", ""])
+        text = "\n".join(
+            [*self.preamble, f"(set-info :status {status})", *asserted, "(check-sat)", "(exit)", ""]
+        )
         return _Draft(f"{name}.smt2", name.partition("-")[0], text, box, [status])
 
     def _deletion(self, case: Case, order: list[int], final: Mask) -> _Draft:
-        lines = [*self.preamble, self.model, *self.writer.box(case.domain), self.writer.violation(case.claim)]
+        lines = [
+            *self.preamble,
+            self.model,
+            *self.writer.box(case.domain),
+            self.writer.violation(case.claim),
+        ]
         kept = case.used.copy()
         answers: list[Status] = ["sat" if final[feature] else "unsat" for feature in order]
         for feature, status in zip(order, answers, strict=True):
@@ -169,11 +184,15 @@ class _Drafter:
             lines += ["(push 1)", *self.writer.box(case.box(kept), case.domain)]
             lines += [f"(set-info :status {status})", "(check-sat)", "(pop 1)"]
             kept[feature] = final[feature]
-        return _Draft("deletion.smt2", "deletion", "\n".join([*lines, "(exit)", ""]), case.box(final), answers)
+        return _Draft(
+            "deletion.smt2", "deletion", "\n".join([*lines, "(exit)", ""]), case.box(final), answers
+        )
 
     def _optima(self, case: Case, box: Box) -> Iterator[_Draft]:
         """The MCT problem of the atom with the least room."""
-        least = {atom: case.referee.least(box, atom.direction, case.row, math.inf) for atom in case.claim}
+        least = {
+            atom: case.referee.least(box, atom.direction, case.row, math.inf) for atom in case.claim
+        }
         atom = min(case.claim, key=lambda atom: least[atom].value - atom.bound)
         if not least[atom].proved:
             return

@@ -42,7 +42,9 @@ def issue(
     """The fields to add to a proved record."""
     problem, kept = case.problem, finding.kept
     try:
-        if finding.witness is not None:  # contrastive: with any one feature put back, the claim holds
+        if (
+            finding.witness is not None
+        ):  # contrastive: with any one feature put back, the claim holds
             boxes = [case.box(~kept | _only(kept, feature)) for feature in np.flatnonzero(kept)]
             proofs = [_proofs(case, box, _required(case), []) for box in boxes]
             points: Sequence[Point] = []
@@ -75,7 +77,11 @@ def _only(like: Mask, feature: int) -> Mask:
 
 def _required(case: Case) -> Claim:
     decision = case.problem.model.decision
-    return case.claim if decision.task == "regression" else (*case.claim, *class_claim(decision, case.outcome))
+    return (
+        case.claim
+        if decision.task == "regression"
+        else (*case.claim, *class_claim(decision, case.outcome))
+    )
 
 
 def _proofs(case: Case, box: Box, claim: Claim, floors: list[Atom]) -> list[Proof]:
@@ -83,7 +89,9 @@ def _proofs(case: Case, box: Box, claim: Claim, floors: list[Atom]) -> list[Proo
     atoms = list(floors)
     for atom in claim:
         safe = margins(case.problem, atom)[1]
-        exact = (known for known in atoms if not known.library and known.direction == atom.direction)
+        exact = (
+            known for known in atoms if not known.library and known.direction == atom.direction
+        )
         if atom not in atoms and not any(safe.admits(known.bound) for known in exact):
             atoms.append(atom)
     return [_proof(case, box, atom) for atom in atoms]
@@ -99,7 +107,10 @@ def _proof(case: Case, box: Box, atom: Atom) -> Proof:
         raise _OutOfTime
     steps, edges, prices, grain = logged
     gaps = np.diff(edges, prepend=0).astype("<i4")
-    planes = (gaps.view(np.uint8).reshape(-1, 4).T, prices.astype("<u2").view(np.uint8).reshape(-1, 2).T)
+    planes = (
+        gaps.view(np.uint8).reshape(-1, 4).T,
+        prices.astype("<u2").view(np.uint8).reshape(-1, 2).T,
+    )
     return Proof(stated(atom), steps, zlib.compress(np.concatenate(planes).tobytes(), 1), grain)
 
 
@@ -108,12 +119,20 @@ def _witnesses(case: Case, finding: Finding) -> Iterator[Point]:
     scorer, kept = case.referee.scorer, finding.kept
     if isinstance(scorer, LinearScorer):
         return
-    yield from (finding.witnesses[f] for f in np.flatnonzero(kept).tolist() if f in finding.witnesses)
-    boxes = [case.box(kept & ~_only(kept, f)) for f in np.flatnonzero(kept).tolist() if f not in finding.witnesses]
+    yield from (
+        finding.witnesses[f] for f in np.flatnonzero(kept).tolist() if f in finding.witnesses
+    )
+    boxes = [
+        case.box(kept & ~_only(kept, f))
+        for f in np.flatnonzero(kept).tolist()
+        if f not in finding.witnesses
+    ]
     if finding.box is not None:
         boxes += _widenings(case, finding.box, kept)
     for box in boxes:
-        answer = Referee(scorer, native_oracle(scorer), "native").check(box, case.claim, case.deadline)
+        answer = Referee(scorer, native_oracle(scorer), "native").check(
+            box, case.claim, case.deadline
+        )
         assert not isinstance(answer, Holds)
         if not isinstance(answer, Violated) or answer.witness is None:
             raise _OutOfTime

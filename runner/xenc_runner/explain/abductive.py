@@ -34,7 +34,11 @@ def abductive(case: Case, order: Ints, guesses: Guesses | None = None, row: int 
     trusted = case.referee.oracle.accepts_builtin_proofs
     while guesses.complete[row]:
         kept = guesses.kept[row]
-        answer = Holds() if trusted and guesses.settled[row] else case.referee.check(case.box(kept), case.claim, halfway)
+        answer = (
+            Holds()
+            if trusted and guesses.settled[row]
+            else case.referee.check(case.box(kept), case.claim, halfway)
+        )
         if isinstance(answer, Holds):
             return Finding(kept, witnesses=guesses.witnesses(row))
         if not isinstance(answer, Violated) or answer.witness is None:

@@ -19,7 +19,9 @@ def check(case: Case, kept: Mask) -> Finding:
         return Finding(kept, witness=nearest(case, answer.witness), fields=fields)
     if not isinstance(answer, Holds):
         return Finding(kept)
-    spare = [f for f in np.flatnonzero(kept).tolist() if not delete(case, kept, np.array([f])).kept[f]]
+    spare = [
+        f for f in np.flatnonzero(kept).tolist() if not delete(case, kept, np.array([f])).kept[f]
+    ]
     finding = Finding(kept, fields={"sufficient": True})
     if spare:
         finding.fields |= {"status": "redundant", "minimal": False, "redundant": spare}
@@ -42,7 +44,9 @@ def repair(case: Case, given: Mask, order: Ints) -> Finding:
             case.anchor = Box(point.cells, point.low, point.high, case.anchor.whole)
         if not isinstance(answer, Violated):
             break
-    finding = delete(case, kept & case.used, np.concatenate((order[~given[order]], order[given[order]])))
+    finding = delete(
+        case, kept & case.used, np.concatenate((order[~given[order]], order[given[order]]))
+    )
     finding.fields = {
         "added": np.flatnonzero(finding.kept & ~given).tolist(),
         "removed": np.flatnonzero(given & ~finding.kept).tolist(),

@@ -12,7 +12,9 @@ from xenc_runner.rows import changed
 from xenc_schemas.base import Ints
 
 
-def explanations(case: Case, order: Ints) -> Iterator[tuple[Literal["abductive", "contrastive"], Finding]]:
+def explanations(
+    case: Case, order: Ints
+) -> Iterator[tuple[Literal["abductive", "contrastive"], Finding]]:
     """MARCO: an unexplored set either suffices and shrinks, or has a witness that does."""
     unexplored = Unexplored(case.used)
     try:

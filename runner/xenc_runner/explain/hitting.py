@@ -78,7 +78,9 @@ class FewestMembers(HittingSets):
         while (size := int(self.lower_bound)) < cost:
             if size > self.counter.ubound:
                 self.counter.increase(ubound=size)
-                self.solver.append_formula(self.counter.cnf.clauses[len(self.counter.cnf.clauses) - self.counter.nof_new :])
+                self.solver.append_formula(
+                    self.counter.cnf.clauses[len(self.counter.cnf.clauses) - self.counter.nof_new :]
+                )
             at_most = [-literal for literal in self.counter.rhs[size : size + 1]]
             if (found := _solve(self.solver, at_most, self.count, deadline)) is not None:
                 return found

@@ -24,7 +24,9 @@ def inflate(case: Case, finding: Finding, order: Ints) -> None:
     for feature in features:
         own = grid.of(feature)
         unordered = range(own.start if grid.categorical[feature] else own.stop - 1, own.stop)
-        _add_any(case, box, feature, [c for c in unordered if case.domain.cells[c] and not box.cells[c]])
+        _add_any(
+            case, box, feature, [c for c in unordered if case.domain.cells[c] and not box.cells[c]]
+        )
         if not grid.categorical[feature] and not isinstance(body, Terms):
             _grow_cells(case, box, feature)
     if isinstance(body, Terms):
@@ -59,7 +61,9 @@ def _grow_cells(case: Case, box: Box, feature: int) -> None:
     cells = grid.start[feature] + np.flatnonzero(case.domain.cells[grid.of(feature)][:-1])
     seed = int(case.cells[feature])
     if seed == grid.missing[feature]:  # start from the first number that does as well as missing
-        fitting = (c for c in cells.tolist() if isinstance(case.ask(slab(case, box, feature, [c])), Holds))
+        fitting = (
+            c for c in cells.tolist() if isinstance(case.ask(slab(case, box, feature, [c])), Holds)
+        )
         seed = next(fitting, seed)
         if seed == grid.missing[feature]:
             return
@@ -77,7 +81,10 @@ def _grow_cells(case: Case, box: Box, feature: int) -> None:
             else:
                 break
     held = cells[box.cells[cells]]
-    box.low[feature], box.high[feature] = grid.span(held[0], case.domain)[0], grid.span(held[-1], case.domain)[1]
+    box.low[feature], box.high[feature] = (
+        grid.span(held[0], case.domain)[0],
+        grid.span(held[-1], case.domain)[1],
+    )
 
 
 def _grow_bounds(case: Case, terms: Terms, box: Box, feature: int, share: Fraction) -> None:
@@ -92,7 +99,10 @@ def _grow_bounds(case: Case, terms: Terms, box: Box, feature: int, share: Fracti
                 box.cells[present], box.low[feature], box.high[feature] = True, end, end
         if not box.cells[present]:
             return
-    for sign, ends, limit in ((1, box.high, domain.high[feature]), (-1, box.low, domain.low[feature])):
+    for sign, ends, limit in (
+        (1, box.high, domain.high[feature]),
+        (-1, box.low, domain.low[feature]),
+    ):
         added, start = slab(case, box, feature, [present]), float(ends[feature])
         added.low[feature] = added.high[feature] = start
         end = float(limit)
@@ -101,7 +111,9 @@ def _grow_bounds(case: Case, terms: Terms, box: Box, feature: int, share: Fracti
                 room = case.referee.scorer.floor(added, atom.direction) - atom.bound
                 edge = sign * Fraction(start) + share * room / cost
                 if edge <= sign * end:
-                    end = _last_inside(edge, sign, start, strict=atom.strict, whole=domain.whole[feature])
+                    end = _last_inside(
+                        edge, sign, start, strict=atom.strict, whole=domain.whole[feature]
+                    )
         added.low[feature], added.high[feature] = min(start, end), max(start, end)
         if end != start and isinstance(case.ask(added), Holds):
             ends[feature] = end

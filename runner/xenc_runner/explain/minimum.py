@@ -22,7 +22,9 @@ from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Direction
 
 
-def minimum(case: Case, order: Ints, costs: Floats | None = None, sets: HittingSets | None = None) -> Finding:
+def minimum(
+    case: Case, order: Ints, costs: Floats | None = None, sets: HittingSets | None = None
+) -> Finding:
     """If time runs out, the best set found, with a `lower_bound`."""
     scorer, weights = case.referee.scorer, np.ones(len(case.cells)) if costs is None else costs
     if isinstance(scorer, LinearScorer):
@@ -51,7 +53,9 @@ def minimum(case: Case, order: Ints, costs: Floats | None = None, sets: HittingS
     return best
 
 
-def _extend(case: Case, kept: Mask, sets: HittingSets, costs: Floats, best: Fraction) -> Mask | None:
+def _extend(
+    case: Case, kept: Mask, sets: HittingSets, costs: Floats, best: Fraction
+) -> Mask | None:
     """Record witnesses against a set, and hit them, until it suffices or costs as much as the best."""
     spent = total(costs, kept)
     while spent < best:

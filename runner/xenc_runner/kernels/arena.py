@@ -31,7 +31,10 @@ FRAME = np.dtype(
     align=True,
 )
 GOAL = np.dtype(
-    [(name, "i8") for name in ("sure", "limit", "gap", "least", "depth", "work", "logged", "cap", "grain")]
+    [
+        (name, "i8")
+        for name in ("sure", "limit", "gap", "least", "depth", "work", "logged", "cap", "grain")
+    ]
 )
 
 

@@ -14,7 +14,9 @@ BREAKS = 2**40  # the harm of a feature that must stay
 
 
 @entry
-def arrange_rows(search: Search, climber: Climber, rows: Walk, scratch: Array, first: int, work: int) -> int:
+def arrange_rows(
+    search: Search, climber: Climber, rows: Walk, scratch: Array, first: int, work: int
+) -> int:
     """Reorder the rows from `first` until `work` is spent; return where that stopped."""
     for index in range(first, len(rows.row)):
         order = rows.order[index]
@@ -55,7 +57,9 @@ def _free(climber: Climber, walk: Walk, target: Any, free: Array) -> bool:
 
 
 @kernel
-def _arrange(climber: Climber, walk: Walk, row: Array, targets: Array, order: Array, harm: Array) -> None:
+def _arrange(
+    climber: Climber, walk: Walk, row: Array, targets: Array, order: Array, harm: Array
+) -> None:
     """Free the least harmful feature each time. Harm tends to grow, so stale values mostly do."""
     for target in targets:
         place(climber, target.direction, row)

@@ -32,7 +32,11 @@ def ascend(arena: Arena, scratch: Scratch, frame: Any, goal: Any, patience: int)
     bound, highest, first_gap, stride = 0, -NOTHING, 0, FIRST_STRIDE
     for step in range(MOST_STEPS):
         goal.work += frame.nodes + frame.cells // 2 + 20
-        bound = frame.constant + _trees_pay(arena, scratch, frame) - _features_collect(arena, scratch, frame)
+        bound = (
+            frame.constant
+            + _trees_pay(arena, scratch, frame)
+            - _features_collect(arena, scratch, frame)
+        )
         if bound >= goal.limit:
             break
         _flag_edges(arena, scratch, frame)
@@ -114,7 +118,12 @@ def _features_collect(arena: Arena, scratch: Scratch, frame: Any) -> int:
 @kernel
 def _flag_edges(arena: Arena, scratch: Scratch, frame: Any) -> None:
     """Mark the trees' cheapest paths, the picked cells' own paths, and the edges that agree."""
-    nodes, runs, side, flags = arena.nodes[frame.node :], arena.runs[frame.run :], scratch.side, scratch.flags
+    nodes, runs, side, flags = (
+        arena.nodes[frame.node :],
+        arena.runs[frame.run :],
+        scratch.side,
+        scratch.flags,
+    )
     for test in range(frame.tests):
         side[test] = 0
     for index in range(frame.runs):

@@ -42,7 +42,9 @@ def _touching(climber: Climber, direction: int, features: int) -> int:
     count = np.uint32(0)
     for tree in range(climber.first[direction], climber.first[direction + 1]):
         climber.touched[count] = tree
-        count = np.uint32(count + ((climber.uses[tree] & features != 0) | (features == EVERY_FEATURE)))
+        count = np.uint32(
+            count + ((climber.uses[tree] & features != 0) | (features == EVERY_FEATURE))
+        )
     return count  # type: ignore[return-value]
 
 
@@ -83,7 +85,12 @@ def place(climber: Climber, direction: int, point: Array) -> int:
 @kernel
 def _survey(climber: Climber, direction: int, feature: int) -> bool:
     """Put in `profile` the score at each cell of one feature, unless no path tests it."""
-    splits, flips, profile, stack = climber.trees.splits, climber.trees.flips, climber.profile, climber.stack
+    splits, flips, profile, stack = (
+        climber.trees.splits,
+        climber.trees.flips,
+        climber.profile,
+        climber.stack,
+    )
     at, gain, score = climber.at[direction], climber.gain[direction], climber.total[direction]
     start, end = climber.trees.start[feature], climber.trees.start[feature + 1]
     count = _touching(climber, direction, bit(feature))
@@ -147,7 +154,9 @@ def descend(climber: Climber, direction: int, allowed: Array, movable: Array, su
 
 
 @entry
-def approach(climber: Climber, targets: Array, allowed: Array, ordered: Array, row: Array, point: Array) -> None:
+def approach(
+    climber: Climber, targets: Array, allowed: Array, ordered: Array, row: Array, point: Array
+) -> None:
     """Move a witness toward the row, a feature at a time, for as long as it stays a clear one."""
     for target in targets:
         if place(climber, target.direction, point) < target.sure:
@@ -156,7 +165,14 @@ def approach(climber: Climber, targets: Array, allowed: Array, ordered: Array, r
                 while moved:
                     moved = False
                     for feature in range(len(row)):
-                        nearer = _nearer(climber, target, allowed, feature, row[feature], partly & ordered[feature])
+                        nearer = _nearer(
+                            climber,
+                            target,
+                            allowed,
+                            feature,
+                            row[feature],
+                            partly & ordered[feature],
+                        )
                         if nearer != point[feature]:
                             move(climber, target.direction, feature, nearer)
                             point[feature], moved = nearer, True
@@ -164,7 +180,9 @@ def approach(climber: Climber, targets: Array, allowed: Array, ordered: Array, r
 
 
 @kernel
-def _nearer(climber: Climber, target: Any, allowed: Array, feature: int, own: int, partly: bool) -> int:
+def _nearer(
+    climber: Climber, target: Any, allowed: Array, feature: int, own: int, partly: bool
+) -> int:
     """The row's own cell if the point stays a witness there, or else the nearest where it does."""
     best, missing = climber.at[target.direction, feature], climber.trees.start[feature + 1] - 1
     if best == own or not _survey(climber, target.direction, feature):

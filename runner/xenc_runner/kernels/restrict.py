@@ -21,7 +21,11 @@ def restrict(arena: Arena, scratch: Scratch, parent: Any, child: Any) -> None:
 
 @kernel
 def _decide_tests(arena: Arena, scratch: Scratch, parent: Any) -> None:
-    cells, tests, runs = arena.cells[parent.cell :], arena.tests[parent.test :], arena.runs[parent.run :]
+    cells, tests, runs = (
+        arena.cells[parent.cell :],
+        arena.tests[parent.test :],
+        arena.runs[parent.run :],
+    )
     rank, allowed, right, total = scratch.rank, scratch.allowed, scratch.renumbered, scratch.pick
     count = first = rank[0] = 0
     for cell in range(parent.cells):

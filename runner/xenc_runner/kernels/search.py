@@ -106,7 +106,9 @@ def run(search: Search, until: int) -> int:
             frame.stage = DONE
             bound, before = frame.constant, goal.least
             if frame.nodes > 1:
-                bound = ascend(arena, scratch, frame, goal, CHILD_PATIENCE if goal.depth else ROOT_PATIENCE)
+                bound = ascend(
+                    arena, scratch, frame, goal, CHILD_PATIENCE if goal.depth else ROOT_PATIENCE
+                )
             elif bound < goal.sure:
                 offer(scratch, goal, bound)
             if goal.least < goal.sure:

@@ -30,7 +30,12 @@ def trees_of(forest: Forest) -> Trees:
     first, end = forest.run_start[forest.test], forest.run_start[forest.test + 1]
     low, high = np.vstack((forest.runs, [0, 0]))[np.where(first < end, first, -1)].T
     splits["feature"], splits["child"] = forest.test_feature[forest.test], forest.children
-    splits["low"], splits["width"], splits["first"], splits["end"] = low, high - low, 2 * first, 2 * end
+    splits["low"], splits["width"], splits["first"], splits["end"] = (
+        low,
+        high - low,
+        2 * first,
+        2 * end,
+    )
     flips, start = forest.runs.ravel().astype(np.uint32), forest.grid.start.astype(np.uint32)
     return Trees(splits, flips, forest.roots.astype(np.int32), start)
 
@@ -61,7 +66,13 @@ def locate(lows: Floats, start: Array, numbers: Floats, cells: Ints) -> None:
 
 @entry
 def add_leaves(
-    trees: Trees, values: Floats, outputs: Ints, single: bool, cells: Ints, leaves: Ints, sums: Floats
+    trees: Trees,
+    values: Floats,
+    outputs: Ints,
+    single: bool,
+    cells: Ints,
+    leaves: Ints,
+    sums: Floats,
 ) -> None:
     """Add each point's leaves to its `sums`, and leave the last point's in `leaves`.
 

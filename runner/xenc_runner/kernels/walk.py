@@ -34,9 +34,7 @@ class Walk(NamedTuple):
 
 
 @entry
-def walk_rows(
-    search: Search, climber: Climber, rows: Walk, progress: Array, work: int
-) -> bool:
+def walk_rows(search: Search, climber: Climber, rows: Walk, progress: Array, work: int) -> bool:
     """Advance every row, each field of `rows` but the domain and scratch having one entry a row.
 
     Returns false if `work` ran out first. A row's final proof may take as much again.

@@ -28,7 +28,10 @@ class LinearGuide(Guide):
     def _losses(self, group: Group) -> tuple[Floats, Floats]:
         """By direction and row: what freeing each feature can cost, and the room to spare."""
         distinct = {id(claim): claim for claim in group.claims}
-        bounds = {key: {atom.direction: float(atom.bound) for atom in sorted(claim, key=_bound)} for key, claim in distinct.items()}
+        bounds = {
+            key: {atom.direction: float(atom.bound) for atom in sorted(claim, key=_bound)}
+            for key, claim in distinct.items()
+        }
         losses, rooms = [], []
         for direction in bounds[id(group.claims[0])]:
             own = self._contributions(group.cells, group.numbers, direction)
@@ -47,7 +50,10 @@ class LinearGuide(Guide):
             return used[np.argsort(losses[0][:, used], axis=1, kind="stable")]
         shares = losses[:, :, used] / np.maximum(rooms, 1e-100)[:, :, None]
         # No order is best for several directions, so try a few weightings of them.
-        weightings = [shares.max(axis=0), *(shares.sum(axis=0) + tilt * own for own in shares for tilt in (0, 2))]
+        weightings = [
+            shares.max(axis=0),
+            *(shares.sum(axis=0) + tilt * own for own in shares for tilt in (0, 2)),
+        ]
         orders = used[np.argsort(weightings, axis=2, kind="stable")]
         dropped = [_delete(losses, rooms, order)[0].sum(axis=1) for order in orders]
         return np.asarray(orders[np.argmax(dropped, axis=0), np.arange(len(group.cells))])
@@ -104,7 +110,9 @@ def _delete(losses: Floats, rooms: Floats, orders: Ints) -> tuple[Floats, Floats
     return least > 0, np.abs(least).min(axis=1, initial=np.inf)
 
 
-def _last_breaking(atom: Atom, value: Fraction, slope: Fraction, number: float, whole: bool) -> float:
+def _last_breaking(
+    atom: Atom, value: Fraction, slope: Fraction, number: float, whole: bool
+) -> float:
     """How far a number can move back before the score, now `value`, meets the atom."""
     edge = Fraction(number) + (atom.bound - value) / slope
     inward = -1 if slope > 0 else 1
@@ -114,4 +122,8 @@ def _last_breaking(atom: Atom, value: Fraction, slope: Fraction, number: float, 
     last = round_down(edge) if slope > 0 else round_up(edge)
     # Stop a little short, where a library's rounded score breaks the atom too.
     margin = 1e-6 * min(max(abs(last), abs(last - number)), 1e6 * abs(last - number))
-    return float(np.clip(last + inward * margin, min(last, number), max(last, number))) if margin > 2 * math.ulp(last) else number
+    return (
+        float(np.clip(last + inward * margin, min(last, number), max(last, number)))
+        if margin > 2 * math.ulp(last)
+        else number
+    )

@@ -26,7 +26,9 @@ def _losses(case: Case, scorer: LinearScorer, direction: Direction) -> list[Frac
 def cheapest_first(case: Case, scorer: LinearScorer) -> Ints:
     """With one direction, deleting in this order leaves the fewest features."""
     losses = _losses(case, scorer, case.claim[0].direction)
-    return np.array(sorted(np.flatnonzero(case.used).tolist(), key=losses.__getitem__), dtype=np.int64)
+    return np.array(
+        sorted(np.flatnonzero(case.used).tolist(), key=losses.__getitem__), dtype=np.int64
+    )
 
 
 def knapsack(case: Case, scorer: LinearScorer, costs: Floats) -> LeastCost:

@@ -37,7 +37,9 @@ class LinearScorer(Scorer):
     def locate(self, numbers: Floats) -> Ints:
         cells = self.grid.start[:-1] + np.isnan(numbers)
         for index in np.flatnonzero(self.grid.categorical):
-            cells[:, index] = self.grid.start[index] + locate(self.grid.features[index], numbers[:, index])
+            cells[:, index] = self.grid.start[index] + locate(
+                self.grid.features[index], numbers[:, index]
+            )
         return cells
 
     def _parts(self, cells: Ints, numbers: Floats) -> Floats:
@@ -88,7 +90,9 @@ class LinearScorer(Scorer):
         """What one feature adds."""
         weight = along(self.terms.weights[self.grid.feature[cell]], direction)
         present = weight and not math.isnan(self.grid.low[cell])
-        return along(self.terms.constants[cell], direction) + (weight * Fraction(number) if present else 0)
+        return along(self.terms.constants[cell], direction) + (
+            weight * Fraction(number) if present else 0
+        )
 
     def breaks(self, point: Point, atom: Atom) -> bool:
         return not atom.admits(self.value(point, atom.direction))

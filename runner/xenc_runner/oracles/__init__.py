@@ -29,7 +29,8 @@ class Backend(NamedTuple):
 
 
 _PYSMT, _COMMAND, _PULP = (
-    f"{__name__}.{target}" for target in ("pysmt:PysmtOracle", "command:CommandOracle", "pulp:PulpOracle")
+    f"{__name__}.{target}"
+    for target in ("pysmt:PysmtOracle", "command:CommandOracle", "pulp:PulpOracle")
 )
 _BUILT_IN = {
     backend.name: backend
@@ -68,7 +69,9 @@ def resolve(spec: str) -> Backend:
         if importlib.util.find_spec("mathsat") is not None:
             return Backend(spec, _PYSMT, ("msat",))
         if shutil.which("mathsat") is None:
-            raise SolverError("solver 'mathsat' is not installed; `xenc solvers` says how to get it")
+            raise SolverError(
+                "solver 'mathsat' is not installed; `xenc solvers` says how to get it"
+            )
         return Backend(spec, _COMMAND, ("mathsat", "-input=smt2"))
     from importlib.metadata import entry_points
 

@@ -58,7 +58,9 @@ class Oracle(ABC):
         """How far the solver's idea of a score may be from the truth; 0 for an exact solver."""
         return Fraction(0)
 
-    def minimize(self, box: Box, direction: Direction, start: Point, deadline: float) -> Iterator[Answer]:
+    def minimize(
+        self, box: Box, direction: Direction, start: Point, deadline: float
+    ) -> Iterator[Answer]:
         """A short cut to the least score: yield good points, then Holds if the least was one."""
         return iter(())
 

@@ -33,7 +33,9 @@ def _cbc_version() -> str | None:
     solver = cbc()
     if not solver.available():
         return None
-    banner = subprocess.run([solver.path, "-quit"], capture_output=True, text=True, timeout=20, check=False)
+    banner = subprocess.run(
+        [solver.path, "-quit"], capture_output=True, text=True, timeout=20, check=False
+    )
     found = re.search(r"Version: *(\S+)", banner.stdout)
     return found[1] if found else "installed"
 
@@ -50,11 +52,21 @@ def solvers() -> list[Listing]:
         Listing("cvc5", _version("cvc5"), True, "pip install 'cvc5<1.5'"),
         Listing("highs", _version("highspy"), False, "pip install highspy"),
         Listing("cbc", _cbc_version(), False, "apt install coinor-cbc, or pip install 'pulp[cbc]'"),
-        Listing("mathsat", "installed" if mathsat else None, True, "pysmt-install --msat, or put mathsat on the PATH"),
+        Listing(
+            "mathsat",
+            "installed" if mathsat else None,
+            True,
+            "pysmt-install --msat, or put mathsat on the PATH",
+        ),
     ]
     others = get_env().factory.all_solvers(logic=QF_LRA).keys() - {"z3", "cvc5", "msat"}
     found += [Listing(name, f"pysmt {_version('pysmt')}", True, "") for name in sorted(others)]
-    found += [Listing(f"pulp:{name}", f"PuLP {_version('pulp')}", False, "") for name in pulp.listSolvers(onlyAvailable=True)]
+    found += [
+        Listing(f"pulp:{name}", f"PuLP {_version('pulp')}", False, "")
+        for name in pulp.listSolvers(onlyAvailable=True)
+    ]
     for plugin in metadata.entry_points(group=ENTRY_POINTS):
-        found.append(Listing(plugin.name, plugin.dist.version if plugin.dist else "installed", None, ""))
+        found.append(
+            Listing(plugin.name, plugin.dist.version if plugin.dist else "installed", None, "")
+        )
     return found

@@ -25,7 +25,11 @@ class _Run:
     def __init__(self, words: list[str]) -> None:
         self.errors = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self.process = subprocess.Popen(
-            words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors, errors="replace"
+            words,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self.errors,
+            errors="replace",
         )
         assert self.process.stdout is not None
         lines = iter(partial(self.process.stdout.readline, replies.LONGEST), "")
@@ -62,7 +66,9 @@ class _Run:
     def _ended(self) -> SolverError:
         code = self.process.wait()
         self.errors.seek(0)
-        return SolverError(f"ended with status {code}: {self.errors.read(200).strip() or 'no answer'}")
+        return SolverError(
+            f"ended with status {code}: {self.errors.read(200).strip() or 'no answer'}"
+        )
 
 
 class CommandOracle(SmtOracle):

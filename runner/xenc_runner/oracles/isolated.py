@@ -65,9 +65,13 @@ class Isolated(Oracle):
         except TimeoutError:
             return Unknown()
 
-    def minimize(self, box: Box, direction: Direction, start: Point, deadline: float) -> Iterator[Answer]:
+    def minimize(
+        self, box: Box, direction: Direction, start: Point, deadline: float
+    ) -> Iterator[Answer]:
         with contextlib.suppress(TimeoutError):
-            yield from map(self._answer, self._call(deadline, "minimize", box, direction, start, deadline))
+            yield from map(
+                self._answer, self._call(deadline, "minimize", box, direction, start, deadline)
+            )
 
     def _answer(self, reply: object) -> Answer:
         if not isinstance(reply, Holds | Violated | Unknown):

@@ -28,7 +28,9 @@ class MilpOracle(Oracle):
             self.scale = math.ldexp(128.0, -math.frexp(max(body.magnitude, 1e-100))[1])
             ensemble = body.ensemble
             bias = [value * self.scale for value in ensemble.bias]
-            scaled = replace(ensemble, leaves=(body.leaves.ravel() * self.scale).tolist(), bias=bias)
+            scaled = replace(
+                ensemble, leaves=(body.leaves.ravel() * self.scale).tolist(), bias=bias
+            )
             self.scaled = Problem(replace(problem.model, body=scaled))
             self.size = max(body.magnitude, 1e-100) / ensemble.divisor
         else:

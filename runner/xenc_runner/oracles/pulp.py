@@ -47,13 +47,21 @@ class PulpOracle(MilpOracle):
     def solve(self, program: Milp) -> Floats | Holds | Unknown:
         model = pulp.LpProblem("xenc")
         columns = [
-            model.add_variable(name, _bound(low), _bound(high), "Integer" if binary else "Continuous")
-            for name, low, high, binary in zip(program.names, program.low, program.high, program.binary, strict=True)
+            model.add_variable(
+                name, _bound(low), _bound(high), "Integer" if binary else "Continuous"
+            )
+            for name, low, high, binary in zip(
+                program.names, program.low, program.high, program.binary, strict=True
+            )
         ]
-        model += pulp.lpSum(cost * column for cost, column in zip(program.cost.tolist(), columns, strict=True))
+        model += pulp.lpSum(
+            cost * column for cost, column in zip(program.cost.tolist(), columns, strict=True)
+        )
         rows: list[list[Any]] = [[] for _ in program.rhs]
         owners = np.repeat(np.arange(len(columns)), np.diff(program.column_start))
-        for row, owner, value in zip(program.row.tolist(), owners.tolist(), program.value.tolist(), strict=True):
+        for row, owner, value in zip(
+            program.row.tolist(), owners.tolist(), program.value.tolist(), strict=True
+        ):
             rows[row].append(value * columns[owner])
         for terms, rhs, equality in zip(rows, program.rhs.tolist(), program.equality, strict=True):
             if terms:

@@ -26,7 +26,9 @@ class PysmtOracle(SmtOracle):
         if name not in self.environment.factory.all_solvers(logic=QF_LRA):
             raise SolverError("is unknown or not installed; `xenc solvers` lists the choices")
         options = _OPTIONS.get(name, {})
-        self.solver = self.environment.factory.Solver(name=name, logic=QF_LRA, solver_options=options)
+        self.solver = self.environment.factory.Solver(
+            name=name, logic=QF_LRA, solver_options=options
+        )
         self.parser = SmtLibParser(self.environment)
         self._assert(self.model_text())
 

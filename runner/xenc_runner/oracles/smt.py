@@ -24,7 +24,14 @@ class SmtOracle(Oracle):
 
     def question_text(self, box: Box, atom: Atom) -> str:
         """Assertions that are unsatisfiable exactly when the atom holds over the box."""
-        return "\n".join([*self.writer.box(box), *self.writer.leaf_bounds(box), self.writer.violation([atom]), ""])
+        return "\n".join(
+            [
+                *self.writer.box(box),
+                *self.writer.leaf_bounds(box),
+                self.writer.violation([atom]),
+                "",
+            ]
+        )
 
     def witness_names(self, box: Box) -> list[str]:
         """The Booleans whose values `witness` may ask for."""

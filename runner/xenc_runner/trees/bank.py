@@ -49,7 +49,9 @@ class Bank:
         self.lost: list[int] = []
         for position, (direction, weight) in enumerate(zip(directions, weights, strict=True)):
             columns = weight.any(axis=0)
-            scaled = np.ldexp(weight[forest.leaf_tree][:, columns] * forest.leaves[:, columns], -self.unit)
+            scaled = np.ldexp(
+                weight[forest.leaf_tree][:, columns] * forest.leaves[:, columns], -self.unit
+            )
             floors = np.floor(scaled).astype(np.int64)
             least = forest.extremes(floors)[0]
             gain[position] = (floors - least[forest.leaf_tree]).sum(axis=1)

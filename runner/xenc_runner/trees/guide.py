@@ -58,7 +58,9 @@ class TreeGuide(Guide):
         self.scorer.bank(direction)
         if not self._prepared:
             self._prepared, row = True, Point(group.cells[0])
-            only = self.problem.grid.fix(group.domain, row.cells, group.numbers[0], self.scorer.forest.used)
+            only = self.problem.grid.fix(
+                group.domain, row.cells, group.numbers[0], self.scorer.forest.used
+            )
             nothing = group._replace(domain=only)
             self.guess(nothing, self.orders(nothing), math.inf, witnesses=False)
             self.approach(row, self.lowest(only, direction, row, math.inf), only, group.claims[0])
@@ -68,7 +70,9 @@ class TreeGuide(Guide):
         bank, walk = self._walk(group, orders, witnesses=False)
         done, scratch = 0, np.zeros((4, len(self.problem.names)), dtype=np.int64)
         while done < len(orders):
-            done = arrange_rows(bank.search, bank.climber, walk, scratch, done, work_until(math.inf))
+            done = arrange_rows(
+                bank.search, bank.climber, walk, scratch, done, work_until(math.inf)
+            )
         return orders
 
     def guess(self, group: Group, orders: Ints, deadline: float, *, witnesses: bool) -> Guesses:
@@ -89,7 +93,9 @@ class TreeGuide(Guide):
 
 
 class _Walks(Guesses):
-    def __init__(self, scorer: TreeScorer, group: Group, bank: Bank, walk: Walk, deadline: float) -> None:
+    def __init__(
+        self, scorer: TreeScorer, group: Group, bank: Bank, walk: Walk, deadline: float
+    ) -> None:
         self._scorer, self._claims, self._bank, self._walk = scorer, group.claims, bank, walk
         self._progress = np.zeros(len(walk.row), kernel.PROGRESS)
         self.kept = walk.kept

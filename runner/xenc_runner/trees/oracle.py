@@ -37,7 +37,9 @@ class SearchOracle(Oracle):
         goal = (bank.limit(clear) - bank.lost[index], bank.limit(atom), -1)
         return answers(bank, index, box, goal, deadline)
 
-    def minimize(self, box: Box, direction: Direction, start: Point, deadline: float) -> Iterator[Answer]:
+    def minimize(
+        self, box: Box, direction: Direction, start: Point, deadline: float
+    ) -> Iterator[Answer]:
         bank = self.scorer.bank(direction)
         index = bank.index[direction]
         for answer in answers(bank, index, box, (0, 0, bank.lost[index]), deadline, start.cells):
@@ -71,7 +73,9 @@ def answers(
     yield Unknown()
 
 
-def logged_proof(scorer: Scorer, box: Box, atom: Atom, deadline: float) -> tuple[list[int], Ints, Ints, int] | None:
+def logged_proof(
+    scorer: Scorer, box: Box, atom: Atom, deadline: float
+) -> tuple[list[int], Ints, Ints, int] | None:
     """The branch tree for an atom that holds: its steps, priced edges, prices and their exponent.
 
     Prices are kept to 16 bits as the search runs, so the logged ones are those that closed it.
@@ -82,7 +86,9 @@ def logged_proof(scorer: Scorer, box: Box, atom: Atom, deadline: float) -> tuple
     bank.search = bank.search._replace(log=np.empty(2**20, dtype=np.int64))
     bank.search.goal["grain"] = 1 << shift
     try:
-        answer = next(answers(bank, bank.index[atom.direction], box, (-1, bank.limit(atom), -1), deadline))
+        answer = next(
+            answers(bank, bank.index[atom.direction], box, (-1, bank.limit(atom), -1), deadline)
+        )
         log = bank.search.log[: bank.search.goal["logged"][0]].reshape(-1, 2)
     finally:
         bank.search = bank.search._replace(log=quiet)

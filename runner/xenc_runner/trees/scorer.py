@@ -84,7 +84,9 @@ class TreeScorer(Scorer):
     def floor(self, box: Box, direction: Direction) -> Fraction:
         forest = self.forest
         signed = self._weights(direction)[forest.leaf_tree] * forest.leaves
-        least = forest.extremes(np.where(forest.reachable(box.cells)[1][:, None], signed, np.nan))[0]
+        least = forest.extremes(np.where(forest.reachable(box.cells)[1][:, None], signed, np.nan))[
+            0
+        ]
         return (forest.bias(direction) + exact_sum(least.ravel().tolist())) / self._divisor
 
     def region(self, point: Point, atom: Atom) -> Mask:

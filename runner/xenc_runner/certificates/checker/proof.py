@@ -33,8 +33,14 @@ def linear_least(model: Model, linear: Linear, box: list[Span], direction: Direc
     for feature, weights, span in zip(model.features, linear.weights, box, strict=True):
         weight, options = along(weights), []
         for cell in (cell for cell in range(feature.cell_count) if span.cells >> cell & 1):
-            product = weight * Fraction(span.low if weight > 0 else span.high) if weight and not cell else 0
-            options.append(product + (along(linear.constants[first + cell]) if linear.constants else 0))
+            product = (
+                weight * Fraction(span.low if weight > 0 else span.high)
+                if weight and not cell
+                else 0
+            )
+            options.append(
+                product + (along(linear.constants[first + cell]) if linear.constants else 0)
+            )
         total, first = total + min(options), first + feature.cell_count
     return total
 
@@ -42,14 +48,20 @@ def linear_least(model: Model, linear: Linear, box: list[Span], direction: Direc
 @lru_cache(maxsize=32)
 def _whole_forest(trees: Trees, direction: Direction) -> Forest:
     ensemble, splits = trees.ensemble, []
-    values = {ROOT: sum(sign * trees.leaves[len(trees.values) + k] for k, sign in direction.terms())}
+    values = {
+        ROOT: sum(sign * trees.leaves[len(trees.values) + k] for k, sign in direction.terms())
+    }
     for root, first in zip(ensemble.roots, ensemble.outputs, strict=True):
-        terms = [(k - first, sign) for k, sign in direction.terms() if 0 <= k - first < ensemble.width]
+        terms = [
+            (k - first, sign) for k, sign in direction.terms() if 0 <= k - first < ensemble.width
+        ]
         stack = [(root, ROOT)] * bool(terms)
         while stack:
             node, above = stack.pop()
             if node < 0:
-                values[above] += sum(sign * trees.leaves[~node * trees.width + k] for k, sign in terms)
+                values[above] += sum(
+                    sign * trees.leaves[~node * trees.width + k] for k, sign in terms
+                )
                 continue
             test = ensemble.splits[node]
             splits.append((2 * node, above, test, ensemble.tests[test].feature, trees.right[test]))
@@ -93,7 +105,9 @@ def _bound(trees: Trees, forest: Forest, cells: list[int], prices: dict[int, int
         starts = sorted(own)
         ends = [*starts[1:], starts[-1] + cells[feature].bit_length()]
         stretches = zip(accumulate(map(own.__getitem__, starts)), starts, ends, strict=True)
-        below[ROOT] -= max(amount for amount, a, b in stretches if cells[feature] & (1 << b) - (1 << a))
+        below[ROOT] -= max(
+            amount for amount, a, b in stretches if cells[feature] & (1 << b) - (1 << a)
+        )
     return below[ROOT]
 
 
@@ -104,12 +118,17 @@ def _multipliers(proof: Proof, shift: int) -> Iterator[tuple[int, int]]:
     require(0 <= shift <= 4096, "a proof's grain is out of range")
     stream = zlib.decompressobj()
     planes = stream.decompress(proof.multipliers, 6 * count + 1)
-    require(len(planes) == 6 * count and stream.eof and not stream.unused_data, "the multipliers do not fit the steps")
+    require(
+        len(planes) == 6 * count and stream.eof and not stream.unused_data,
+        "the multipliers do not fit the steps",
+    )
     gaps, prices = array("i", bytes(4 * count)), array("H", bytes(2 * count))
     for numbers, first in ((gaps, 0), (prices, 4)):
         for byte in range(numbers.itemsize):
             place = byte if sys.byteorder == "little" else numbers.itemsize - 1 - byte
-            memoryview(numbers).cast("B")[place :: numbers.itemsize] = planes[(first + byte) * count : (first + byte + 1) * count]
+            memoryview(numbers).cast("B")[place :: numbers.itemsize] = planes[
+                (first + byte) * count : (first + byte + 1) * count
+            ]
     return zip(accumulate(gaps), (price << shift for price in prices), strict=True)
 
 
@@ -125,12 +144,21 @@ def check_tree(trees: Trees, box: list[Span], atom: Atom, proof: Proof) -> None:
             feature, right = trees.ensemble.tests[step >> 1].feature, trees.right[step >> 1]
             for side in (~right, right) if step & 1 else (right, ~right):
                 require(cells[feature] & side, "a proof branches on a test that is already decided")
-                pending.append((forest, [*cells[:feature], cells[feature] & side, *cells[feature + 1 :]]))
+                pending.append(
+                    (forest, [*cells[:feature], cells[feature] & side, *cells[feature + 1 :]])
+                )
         elif _bound(trees, forest, cells, dict(islice(multipliers, ~step))) < needed:
             require(not forest[0], "a bound in the proof does not reach the threshold")
             exact, library = trees.scores([*map(Span, cells)])
-            require(trees.meets(atom, exact, library), "a point that the reason covers breaks the claim")
+            require(
+                trees.meets(atom, exact, library), "a point that the reason covers breaks the claim"
+            )
             plus, minus = atom.direction
-            if atom.library and plus is not None and minus is not None and 0 < abs(library[plus] - library[minus]) <= trees.ties:
+            if (
+                atom.library
+                and plus is not None
+                and minus is not None
+                and 0 < abs(library[plus] - library[minus]) <= trees.ties
+            ):
                 raise Undecided("two classes' probabilities may tie")
     require(not pending, "a branch of the proof is missing")

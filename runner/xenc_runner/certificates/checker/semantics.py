@@ -51,7 +51,11 @@ def point(feature: Feature, value: Value, *, linear: bool) -> Span:
 def between(feature: Feature, low: float, high: float, whole: bool) -> int:
     """The cells that hold a number, or a whole number, from `low` to `high`."""
     first, last = bisect_right(feature.cuts, low), bisect_right(feature.cuts, high)
-    gaps = (cell for cell in range(first + 1, last * whole) if math.ceil(feature.cuts[cell - 1]) >= feature.cuts[cell])
+    gaps = (
+        cell
+        for cell in range(first + 1, last * whole)
+        if math.ceil(feature.cuts[cell - 1]) >= feature.cuts[cell]
+    )
     return (2 << last) - (1 << first) - sum(1 << cell for cell in gaps) if low <= high else 0
 
 
@@ -60,13 +64,24 @@ def domain(feature: Feature, limits: Range, *, linear: bool) -> Span:
     listed = [point(feature, label, linear=False) for label in limits.categories or []]
     if feature.categories is not None:
         every = (1 << len(feature.categories) + feature.other) - 1
-        return Span(missing | (every if limits.categories is None else sum({s.cells for s in listed})))
-    low, high = (-math.inf if limits.low is None else limits.low), (math.inf if limits.high is None else limits.high)
+        return Span(
+            missing | (every if limits.categories is None else sum({s.cells for s in listed}))
+        )
+    low, high = (
+        (-math.inf if limits.low is None else limits.low),
+        (math.inf if limits.high is None else limits.high),
+    )
     listed = [span for span in listed if low <= span.low <= high]
     if limits.categories is not None:
-        low, high = min([math.inf, *(s.low for s in listed)]), max([-math.inf, *(s.low for s in listed)])
+        low, high = (
+            min([math.inf, *(s.low for s in listed)]),
+            max([-math.inf, *(s.low for s in listed)]),
+        )
     if limits.integer:
-        low, high = (math.ceil(low) if math.isfinite(low) else low), (math.floor(high) if math.isfinite(high) else high)
+        low, high = (
+            (math.ceil(low) if math.isfinite(low) else low),
+            (math.floor(high) if math.isfinite(high) else high),
+        )
     if linear and feature.sentinel is not None and low <= feature.sentinel <= high:
         missing = 2  # the sentinel is a way to be missing, and not a number
         if low == feature.sentinel:
@@ -108,16 +123,24 @@ class Trees:
         self.width, self.bias, self.values = ensemble.width, ensemble.bias, ensemble.leaves
         if ensemble.rival_leaves is not None:  # summed like a second output
             self.width, self.bias = 2, ensemble.bias * 2
-            self.values = [v for pair in zip(ensemble.leaves, ensemble.rival_leaves, strict=True) for v in pair]
+            self.values = [
+                v for pair in zip(ensemble.leaves, ensemble.rival_leaves, strict=True) for v in pair
+            ]
         ratios = [value.as_integer_ratio() for value in (*self.values, *self.bias)]
         self.bits = max(bottom for _, bottom in ratios).bit_length() + 64
         self.leaves = [(top << self.bits) // bottom for top, bottom in ratios]  # then the biases
         self.scale = ensemble.divisor << self.bits
         self.step = math.gcd(*self.leaves) or 1
         self.step &= -self.step
-        self.right = [sum((1 << b) - (1 << a) for a, b in zip(t.right[::2], t.right[1::2], strict=True)) for t in ensemble.tests]
+        self.right = [
+            sum((1 << b) - (1 << a) for a, b in zip(t.right[::2], t.right[1::2], strict=True))
+            for t in ensemble.tests
+        ]
         self.error = self._rounding_allowance()
-        self.ties = Fraction(8 * 2.0 ** (-23 if self.single else -52) / model.decision.slope) * model.decision.compares_probabilities
+        self.ties = (
+            Fraction(8 * 2.0 ** (-23 if self.single else -52) / model.decision.slope)
+            * model.decision.compares_probabilities
+        )
 
     def _rounding_allowance(self) -> Fraction:
         """Half a unit in the last place of the largest possible partial sum, for each addition."""
@@ -145,12 +168,18 @@ class Trees:
         for node, first in zip(ensemble.roots, ensemble.outputs, strict=True):
             while node >= 0:
                 test = ensemble.splits[node]
-                node = (ensemble.right if cells[ensemble.tests[test].feature] & self.right[test] else ensemble.left)[node]
+                node = (
+                    ensemble.right
+                    if cells[ensemble.tests[test].feature] & self.right[test]
+                    else ensemble.left
+                )[node]
             for k, leaf in enumerate(range(~node * self.width, -node * self.width), first):
                 exact[k] += self.leaves[leaf]
                 library[k] += self.values[leaf]
                 library[k] = single(library[k]) if self.single else library[k]
-        return [Fraction(total, self.scale) for total in exact], [total / ensemble.divisor for total in library]
+        return [Fraction(total, self.scale) for total in exact], [
+            total / ensemble.divisor for total in library
+        ]
 
     def meets(self, atom: Atom, exact: list[Fraction], library: list[float]) -> bool:
         """Whether a point with these scores meets an atom."""
@@ -164,7 +193,9 @@ class Trees:
             expf, rounded = ctypes.CDLL(None).expf, single if self.single else float
             expf.argtypes, expf.restype = [ctypes.c_float], ctypes.c_float
             library = [score / self.model.decision.link_divisor for score in library]
-            powers = [(expf if self.single else math.exp)(rounded(s - max(library))) for s in library]
+            powers = [
+                (expf if self.single else math.exp)(rounded(s - max(library))) for s in library
+            ]
             library = [rounded(power / rounded([*accumulate(powers)][-1])) for power in powers]
         return library.index(max(library)) == atom.direction.plus
 

@@ -1,0 +1,84 @@
+"""The command line: the only part of xenc that prints or exits."""
+
+import contextlib
+import os
+import signal
+import sys
+from typing import Any
+
+import click
+
+import xenc
+from xenc.cli import benchmarks, explaining, files
+from xenc.cli.terminal import printable
+from xenc_schemas.errors import XencError
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            try:
+                return super().invoke(ctx)
+            finally:
+                sys.stdout.flush()
+        except (XencError, MemoryError) as error:
+            lines = (str(error) or "out of memory; use a smaller model or a larger machine").split(
+                "\n"
+            )
+            click.echo("xenc: " + "\n".join(map(printable, lines)), err=True)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt as interrupt:
+            click.echo(
+                " ".join(["xenc: interrupted.", *getattr(interrupt, "__notes__", ())]), err=True
+            )
+            ctx.exit(INTERRUPTED)
+        except OSError as error:
+            with contextlib.suppress(OSError):  # or Python fails again as it flushes at exit
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if not isinstance(error, BrokenPipeError):
+                click.echo(
+                    f"xenc: {error.filename or 'cannot write the output'}: {error.strerror}",
+                    err=True,
+                )
+            ctx.exit(PIPE_CLOSED if isinstance(error, BrokenPipeError) else BAD_INPUT)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(xenc.__version__)
+def cli() -> None:
+    """Compile a trained model into solver files, and prove why it decides as it does.
+
+    MODEL is a model file or a bundle. ROWS is a CSV, TSV or Parquet table, or - for standard input.
+    The exit status is 0 when all is proved, 1 when something is not, and 2 for bad input.
+
+    \b
+    Example:
+      xenc explain model.json rows.csv --confidence 0.9
+    """
+
+
+for _command in (
+    *(
+        files.compile,
+        explaining.predict,
+        explaining.explain,
+        explaining.check,
+        explaining.enumerate_all,
+    ),
+    *(explaining.tradeoff, files.verify, files.report, files.query, files.fit_reject),
+    *(benchmarks.suite, benchmarks.bench, benchmarks.solvers),
+):
+    cli.add_command(_command)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    cli(prog_name="xenc")

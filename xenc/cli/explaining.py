@@ -1,0 +1,235 @@
+"""The commands that turn rows into records."""
+
+import hashlib
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, cast, get_args
+
+import click
+
+import xenc
+from xenc.cli import options
+from xenc.cli.output import Journal, emit
+from xenc.explainer import Options
+from xenc.extras import optional
+from xenc_runner.rows import Rows
+from xenc_schemas.errors import SolverError, UsageError
+from xenc_schemas.model import digest
+from xenc_schemas.result import Kind
+
+
+def _checked(model: xenc.Model, path: Path, span: slice) -> tuple[Iterable[Rows], int | None]:
+    """A file is read through once first, so that a bad cell stops the run before any output."""
+    if not path.is_file():
+        return options.selected(model, path, span), None
+    total, only = 0, []
+    for count, chunk in enumerate(options.selected(model, path, span)):
+        total, only = total + len(chunk.positions), [chunk] * (count == 0)
+    return only or options.selected(model, path, span), total
+
+
+def _one_by_one(
+    model: xenc.Model, records: Iterable[Any], as_json: bool, output: Path | None
+) -> None:
+    emit(
+        model, ([record] for record in records), as_json=as_json, journal=output and Journal(output)
+    )
+
+
+@click.command()
+@options.model
+@options.stacked(options.table, options.some_rows, options.records)
+def predict(model: xenc.Model, rows: Path, span: slice, as_json: bool, output: Path | None) -> None:
+    """Predict as the model's own library does.
+
+    \b
+    Example:
+      xenc predict model.json rows.csv -o predictions.csv
+    """
+    journal = output and Journal(output)
+    chunks, total = _checked(model, rows, span)
+    emit(model, map(model.predict, chunks), as_json=as_json, journal=journal, total=total)
+
+
+def _identity(model: xenc.Model, rows: Path, span: slice, asked: dict[str, Any]) -> str:
+    """What a resumed run must share with the first: everything that shapes a record."""
+    whole = hashlib.sha256(f"{digest(model.record)} {model.layout.decimal} {span}".encode())
+    for key, value in sorted({**asked, "rows": rows, "timeout": None}.items()):
+        if isinstance(value, Path) and value.is_file():
+            with value.open("rb") as file:
+                value = hashlib.file_digest(file, "sha256").hexdigest()
+        whole.update(repr((key, value)).encode())
+    return whole.hexdigest()
+
+
+def _client(address: str) -> Any:
+    distributed = optional("distributed", "cluster")
+    try:
+        return distributed.Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as cause:
+        raise SolverError(
+            f"no Dask scheduler answers at {address} ({cause}); start one with `dask scheduler`"
+        ) from None
+
+
+@click.command()
+@options.model
+@options.stacked(options.table, options.some_rows, options.claim)
+@click.option("--refine", is_flag=True, help="Explain again, for a strictly better MCT.")
+@click.option(
+    "--kind",
+    type=click.Choice(get_args(Kind)),
+    default="abductive",
+    show_default=True,
+    help="A minimal set, the smallest, a rule with ranges, or what would change it.",
+)
+@click.option("--immutable", metavar="a,b", help="Contrastive: features that may not change.")
+@click.option("--costs", type=options.PATH, help="Minimum: a JSON or CSV file of costs by feature.")
+@click.option(
+    "--coverage",
+    type=options.PATH,
+    metavar="TABLE",
+    help="Count this table's rows that each reason covers.",
+)
+@options.stacked(options.order, options.no_mct, options.solver)
+@click.option("--plain", is_flag=True, help="Send every deletion step to the solver.")
+@click.option("--certify", is_flag=True, help="Add a certificate for `xenc verify` to each record.")
+@click.option(
+    "--jobs", type=int, metavar="N", help="Processes to use. By default all cores, if it pays."
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--resume", is_flag=True, help="Complete an interrupted run with the same -o.")
+@options.records
+def explain(
+    model: xenc.Model,
+    rows: Path,
+    span: slice,
+    solver: str,
+    jobs: int | None,
+    scheduler: str | None,
+    resume: bool,
+    as_json: bool,
+    output: Path | None,
+    **asked: Any,
+) -> None:
+    """Prove which feature values force each prediction.
+
+    The MCT is the worst score that those values still allow. "own" is the row's probability of its
+    class, and "guaranteed" the least that any row with those values gets.
+
+    \b
+    Examples:
+      xenc explain model.json rows.csv
+      xenc explain model.json rows.csv --kind inflated --confidence 0.9 -o rules.jsonl
+    """
+    if resume and (output is None or not rows.is_file()):
+        raise UsageError("--resume needs the rows in a file, and the -o of the interrupted run")
+    if asked["certify"] and output is None and not as_json:
+        raise UsageError("a certificate needs somewhere to go; add --json or -o FILE")
+    journal = output and Journal(output, _identity(model, rows, span, asked), resume=resume)
+    chunks, total = _checked(model, rows, span)
+    done = journal.statuses.total() if journal else 0
+    if done:
+        chunks = (
+            []
+            if done == total
+            else options.selected(model, rows, slice(span.start + done, span.stop))
+        )
+    with xenc.Explainer(model, solver) as explainer, ExitStack() as stack:
+        client = scheduler and stack.enter_context(_client(scheduler))
+        batches: Any = explainer.batches(
+            chunks, total and total - done, jobs, client, cast(Options, asked)
+        )
+        emit(
+            model,
+            stack.enter_context(closing(batches)),
+            as_json=as_json,
+            journal=journal,
+            total=total,
+            resumable=True,
+        )
+
+
+@click.command()
+@options.model
+@options.stacked(options.table, options.one_row)
+@click.option(
+    "--keep", required=True, metavar="a,b", help="Features, or conditions such as '30 < age <= 58'."
+)
+@click.option("--repair", is_flag=True, help="Extend and trim them to a proved explanation.")
+@options.stacked(options.claim, options.order, options.no_mct, options.solver, options.records)
+def check(
+    model: xenc.Model,
+    rows: Path,
+    row: int | None,
+    keep: str,
+    solver: str,
+    as_json: bool,
+    output: Path | None,
+    **asked: Any,
+) -> None:
+    """Confirm anyone's explanation, or refute it with a counterexample.
+
+    \b
+    Examples:
+      xenc check model.json rows.csv --row 0 --keep age,income
+      xenc check model.json rows.csv --row 0 --keep 'age > 30 AND income <= 5000' --repair
+    """
+    with xenc.Explainer(model, solver) as explainer:
+        _one_by_one(
+            model,
+            [explainer.check(options.the_row(model, rows, row), keep, **asked)],
+            as_json,
+            output,
+        )
+
+
+@click.command("enumerate")
+@options.model
+@options.stacked(options.table, options.one_row)
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N explanations.")
+@options.stacked(options.claim, options.no_mct, options.solver, options.records)
+def enumerate_all(
+    model: xenc.Model,
+    rows: Path,
+    row: int | None,
+    solver: str,
+    as_json: bool,
+    output: Path | None,
+    **asked: Any,
+) -> None:
+    """List all of a row's explanations, and each feature's share in them.
+
+    \b
+    Example:
+      xenc enumerate model.json rows.csv --row 0 --timeout 60
+    """
+    with xenc.Explainer(model, solver) as explainer:
+        _one_by_one(
+            model, explainer.enumerate(options.the_row(model, rows, row), **asked), as_json, output
+        )
+
+
+@click.command()
+@options.model
+@options.stacked(options.table, options.one_row, options.solver, options.records)
+def tradeoff(
+    model: xenc.Model,
+    rows: Path,
+    row: int | None,
+    solver: str,
+    as_json: bool,
+    output: Path | None,
+    **asked: Any,
+) -> None:
+    """Find the best guarantee that each size of explanation can give.
+
+    \b
+    Example:
+      xenc tradeoff model.json rows.csv --row 0
+    """
+    with xenc.Explainer(model, solver) as explainer:
+        _one_by_one(
+            model, explainer.tradeoff(options.the_row(model, rows, row), **asked), as_json, output
+        )

@@ -1,0 +1,160 @@
+"""The commands that write a file from a model, or read results back."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+import xenc
+from xenc import auditing
+from xenc import results as result_files
+from xenc.cli import options
+from xenc.cli.output import Journal, emit
+from xenc_encoder.files import write_file
+from xenc_encoder.formats.documents import FORMATS
+from xenc_encoder.formats.smtlib import Encoding
+from xenc_schemas.errors import UsageError
+
+_file = click.option("-o", "--output", type=options.PATH, required=True, help="The file to write.")
+
+
+@click.command()
+@options.model
+@click.option(
+    "-o", "--output", type=options.PATH, metavar="DIR", help="By default <stem>.xenc, here."
+)
+@click.option(
+    "--format",
+    "formats",
+    default="smt2,mps",
+    show_default=True,
+    metavar="smt2,mps,wcnf",
+    help="The files to write.",
+)
+@options.encoding
+def compile(model: xenc.Model, output: Path | None, formats: str, encoding: Encoding) -> None:
+    """Write a bundle of standalone solver files.
+
+    \b
+    Example:
+      xenc compile model.json -o model.xenc
+    """
+    bundle = xenc.compile(model, formats=formats, encoding=encoding)
+    folder = bundle.save(output or click.get_current_context().meta["model"].stem + ".xenc")
+    click.echo(
+        f"Wrote {folder}: {', '.join(bundle.files)} and manifest.json. Domain: {model.domain}."
+    )
+
+
+@click.command()
+@options.model
+@options.stacked(options.table, options.one_row)
+@click.option("--keep", required=True, metavar="a,b", help="The features held to the row's values.")
+@click.option(
+    "--ask",
+    type=click.Choice(["sufficient", "mct"]),
+    default="sufficient",
+    show_default=True,
+    help="Whether they suffice, or their worst score.",
+)
+@click.option("--rival", metavar="CLASS", help="Multiclass: only the lead over this class.")
+@click.option(
+    "--side", type=click.Choice(["low", "high"]), help="Rejection or regression: only this edge."
+)
+@options.stacked(options.claim, options.encoding, _file)
+def query(
+    model: xenc.Model, rows: Path, row: int | None, keep: str, output: Path, **asked: Any
+) -> None:
+    """Write one self-contained question as .smt2, .mps or .wcnf.
+
+    \b
+    Example:
+      xenc query model.json rows.csv --row 0 --keep age,income -o question.smt2
+    """
+    kind: Any = output.suffix.lower().removeprefix(".")
+    if kind not in FORMATS:
+        raise UsageError(f"{output}: the output's name must end in .smt2, .mps or .wcnf")
+    with xenc.Explainer(model) as explainer:
+        write_file(
+            output, explainer.query(options.the_row(model, rows, row), keep, format=kind, **asked)
+        )
+    click.echo(f"Wrote {output}.")
+
+
+@click.command("fit-reject")
+@options.model
+@click.argument("table", type=options.PATH, metavar="DATA")
+@click.option("--target", required=True, metavar="COLUMN", help="The column of true classes.")
+@click.option(
+    "--cost",
+    default=0.24,
+    show_default=True,
+    help="The price of a rejection, against 1 for an error.",
+)
+@options.stacked(options.as_json, _file)
+def fit_reject(
+    model: xenc.Model, table: Path, target: str, cost: float, as_json: bool, output: Path
+) -> None:
+    """Save the model with the reject band that minimises error + cost x rejections.
+
+    \b
+    Example:
+      xenc fit-reject svc.json train.csv --target label -o svc-reject.json
+    """
+    band = model.fit_band(table, target, cost)
+    xenc.load(model, reject=(band.low, band.high)).save(output)
+    if as_json:
+        click.echo(
+            msgspec.json.encode(
+                {"reject": band[:2], "error": band.error, "rejected": band.rejected, "version": 1}
+            )
+        )
+    else:
+        click.echo(
+            f"Reject scores from {band.low:.6g} to {band.high:.6g}: {band.rejected:.1%} of rows, "
+            f"leaving {band.error:.1%} of the rest wrong. Wrote {output}."
+        )
+
+
+@click.command()
+@options.model
+@click.argument("results", type=options.PATH)
+@options.stacked(options.solver, options.records)
+def verify(
+    model: xenc.Model,
+    results: Path,
+    solver: str,
+    timeout: float | None,
+    as_json: bool,
+    output: Path | None,
+) -> None:
+    """Check results by their certificates, or else by solving again.
+
+    \b
+    Example:
+      xenc explain model.json rows.csv --certify -o results.jsonl
+      xenc verify model.json results.jsonl
+    """
+    verdicts = auditing.verdicts(model, result_files.read(results), solver, timeout)
+    emit(
+        model,
+        ([verdict] for verdict in verdicts),
+        as_json=as_json,
+        journal=output and Journal(output),
+    )
+
+
+@click.command()
+@options.model
+@click.argument("results", type=options.PATH)
+@_file
+def report(model: xenc.Model, results: Path, output: Path) -> None:
+    """Write one self-contained HTML page for a batch of results.
+
+    \b
+    Example:
+      xenc report model.json results.jsonl -o report.html
+    """
+    xenc.report(model, results, output)
+    click.echo(f"Wrote {output}.")

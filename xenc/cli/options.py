@@ -1,0 +1,193 @@
+"""Arguments and options that several commands share."""
+
+import functools
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+import xenc
+from xenc import tables
+from xenc_runner.rows import Rows
+from xenc_schemas.errors import DomainError, TableError, UsageError
+
+Command = Callable[..., Any]
+PATH = click.Path(path_type=Path)
+
+
+def stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(
+        lambda done, add: add(done), reversed(decorators), command
+    )
+
+
+def _band(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, float] | None:
+    try:
+        low, high = map(float, (text or "0,0").split(","))
+    except ValueError:
+        raise click.BadParameter("give two scores, as in -0.5,0.8") from None
+    return None if text is None else (low, high)
+
+
+_MODEL_OPTIONS = {
+    "domain": click.option(
+        "--domain", type=PATH, help="A file that says what a free feature may be."
+    ),
+    "data": click.option(
+        "--data", type=PATH, metavar="TABLE", help="Take the domain from a table."
+    ),
+    "threshold": click.option(
+        "--threshold", type=float, metavar="P", help="The upper class needs a probability above P."
+    ),
+    "reject": click.option(
+        "--reject", callback=_band, metavar="LOW,HIGH", help="Reject scores in this closed band."
+    ),
+    "rounds": click.option(
+        "--rounds",
+        type=click.Choice(["best", "all"]),
+        help="Which rounds of an early-stopped XGBoost model.",
+    ),
+    "missing": click.option(
+        "--missing", type=float, metavar="VALUE", help="A number that stands for missing."
+    ),
+    "decimal": click.option(
+        "--decimal",
+        type=click.Choice([".", ","]),
+        help="The tables' decimal mark, if it is ambiguous.",
+    ),
+}
+
+
+def model(command: Command) -> Command:
+    """Adds MODEL and its options, and passes the loaded model."""
+
+    @functools.wraps(command)
+    def loading(**given: Any) -> Any:
+        path = click.get_current_context().meta["model"] = given.pop("model")
+        output = given.get("output")
+        for source in (
+            path,
+            *(given.get(key) for key in ("rows", "results", "data", "domain", "table")),
+        ):
+            if (
+                output is not None
+                and source is not None
+                and source.is_file()
+                and output.exists()
+                and output.samefile(source)
+            ):
+                raise UsageError(
+                    f"the output would replace the input {source}; choose another name"
+                )
+        loaded = xenc.load(path, **{key: given.pop(key) for key in _MODEL_OPTIONS})
+        try:
+            return command(loaded, **given)
+        except DomainError as error:
+            raise DomainError(f"{path}: {error}") from None
+
+    # click reverses this list, so the model's options come after the command's own in the help.
+    own = getattr(loading, "__click_params__", [])
+    loading.__click_params__ = []  # type: ignore[attr-defined]
+    stacked(*_MODEL_OPTIONS.values())(loading).__click_params__ += own  # type: ignore[attr-defined]
+    return click.argument("model", type=PATH)(loading)
+
+
+def _rows(_: click.Context, __: click.Parameter, text: str | None) -> slice:
+    parts = re.fullmatch(r"(\d+)|(\d*):(\d*)", text or ":")
+    if parts is None:
+        raise click.BadParameter("give a zero-based position I, or I:J for rows I to J-1")
+    if parts[1]:
+        return slice(int(parts[1]), int(parts[1]) + 1)
+    return slice(int(parts[2] or 0), int(parts[3]) if parts[3] else None)
+
+
+table = click.argument("rows", type=PATH)
+some_rows = click.option(
+    "--row", "span", callback=_rows, metavar="I|I:J", help="Only row I, or rows I to J-1, from 0."
+)
+one_row = click.option(
+    "--row",
+    type=click.IntRange(0),
+    metavar="I",
+    help="The row, from 0. Needed if there are several.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+records = stacked(
+    as_json, click.option("-o", "--output", type=PATH, help="Write .jsonl, .csv or .parquet.")
+)
+encoding = click.option(
+    "--encoding",
+    type=click.Choice(["paths", "cells"]),
+    default="paths",
+    show_default=True,
+    help="How SMT-LIB states the splits.",
+)
+solver = stacked(
+    click.option(
+        "--solver",
+        default="native",
+        show_default=True,
+        metavar="NAME",
+        help="See `xenc solvers`; or 'NAME=COMMAND'.",
+    ),
+    click.option("--timeout", type=float, metavar="S", help="Seconds a row. Results stay sound."),
+)
+claim = stacked(
+    click.option(
+        "--tau", type=float, metavar="T", help="Also stay T beyond the decision boundary."
+    ),
+    click.option(
+        "--alpha",
+        type=float,
+        metavar="A",
+        help="Also keep this fraction of the row's own distance.",
+    ),
+    click.option(
+        "--confidence",
+        type=float,
+        metavar="P",
+        help="Also keep the class's probability at P or more.",
+    ),
+    click.option(
+        "--within", type=float, metavar="D", help="Regression: keep the prediction within D."
+    ),
+)
+order = click.option(
+    "--order",
+    default="auto",
+    show_default=True,
+    metavar="auto|column|importance|a,b,...",
+    help="The order in which features are dropped.",
+)
+no_mct = click.option(
+    "--mct/--no-mct", default=True, help="Compute the worst score, or leave it out."
+)
+
+
+def selected(loaded: xenc.Model, path: Path, span: slice) -> Iterator[Rows]:
+    """The chosen rows, in chunks. Raises if there are none."""
+    count, found = 0, False
+    for chunk in tables.read(path, loaded.layout):
+        first, count = count, count + len(chunk.positions)
+        end = len(chunk.positions) if span.stop is None else max(span.stop - first, 0)
+        if (part := chunk.part(max(span.start - first, 0), end)).positions:
+            found = True
+            yield part
+        if span.stop is not None and count >= span.stop:
+            break
+    if not found:
+        where = (
+            f"--row selects nothing from its {count} rows, which count from 0"
+            if count
+            else "it has a header but no rows"
+        )
+        raise TableError(f"{path}: {where}")
+
+
+def the_row(loaded: xenc.Model, path: Path, row: int | None) -> Rows:
+    chunks = list(selected(loaded, path, slice(0, 2) if row is None else slice(row, row + 1)))
+    if len(chunks) > 1 or len(chunks[0].positions) > 1:
+        raise UsageError(f"{path} has several rows; choose one with --row")
+    return chunks[0]

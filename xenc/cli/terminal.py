@@ -1,0 +1,198 @@
+"""Records as a person reads them, and the progress bar."""
+
+import shutil
+import sys
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from xenc_schemas import phrases
+from xenc_schemas.model import Decision
+from xenc_schemas.result import AnyRecord, Attribution, Explanation, Prediction, Verdict
+
+_BAR_AFTER_SECONDS = 1.0
+
+
+def printable(text: str) -> str:
+    """Users' text must not steer the terminal."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    )
+
+
+def aligned(rows: Sequence[Sequence[object]]) -> str:
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+@contextmanager
+def progress(total: int | None) -> Iterator[Callable[..., None]]:
+    """Yields a function that takes the count done. A bar shows once the work has proved long."""
+    state: dict[str, Any] = {"completed": 0, "total": total}
+    bars: list[Any] = []
+
+    def update(done: int, total: int | None = total) -> None:
+        state.update(completed=done, total=total)
+        for bar in bars:
+            bar.update(bar.task_ids[0], **state)
+
+    def show() -> None:
+        from rich.console import Console
+        from rich.progress import MofNCompleteColumn, Progress
+
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        bar = Progress(
+            *columns,
+            console=Console(stderr=True),
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+        )
+        bar.add_task("", **state)
+        bars.append(stack.enter_context(bar))
+
+    timer = threading.Timer(_BAR_AFTER_SECONDS, show)
+    with ExitStack() as stack:
+        if sys.stderr.isatty():
+            timer.start()
+        try:
+            yield update
+        finally:
+            timer.cancel()
+            if timer.is_alive():
+                timer.join()
+
+
+class Printer:
+    """A table whose columns are set by its first record, so that rows can stream."""
+
+    def __init__(self, decision: Decision) -> None:
+        self.label_width = max([10, *(len(printable(str(label))) for label in decision.classes)])
+        self.label_width += 2 * (decision.task == "regression")
+        self.probable = decision.link != "none" and decision.task != "regression"
+        self.mct_width = 20 if decision.reject or decision.task == "regression" else 10
+        self.width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10**9
+        self.started = False
+
+    def lines(self, record: AnyRecord) -> Iterator[str]:
+        if isinstance(record, Attribution):
+            yield from _attribution(record)
+        elif isinstance(record, Verdict):
+            left_out = f" (not checked: {', '.join(record.unchecked)})" * bool(record.unchecked)
+            yield printable(
+                f"row {record.row}: {record.verdict}{': ' * bool(record.message)}{record.message or ''}{left_out}"
+            )
+        else:
+            columns = self._columns(record)
+            if not self.started:
+                self.started = True
+                last = (
+                    "score"
+                    if isinstance(record, Prediction)
+                    else "change"
+                    if record.kind == "contrastive"
+                    else "reason"
+                )
+                yield "".join(title.ljust(width + 2) for title, width, _ in columns) + last
+            lead = "".join(printable(cell).ljust(width) + "  " for _, width, cell in columns)
+            if isinstance(record, Prediction):
+                scores = record.score if isinstance(record.score, list) else [record.score]
+                yield lead + printable(
+                    f"error: {record.message}"
+                    if record.message
+                    else ", ".join(f"{s:.6g}" for s in scores)
+                )
+            else:
+                yield from self._reason(lead, record)
+
+    def _columns(self, record: Prediction | Explanation) -> list[tuple[str, int, str]]:
+        label = record.prediction
+        shown = "" if label is None else f"{label:.7g}" if isinstance(label, float) else str(label)
+        columns = [("row", 5, str(record.row)), ("prediction", self.label_width, shown)]
+        if self.probable:
+            columns.append(
+                (
+                    "own",
+                    6,
+                    "" if record.probability is None else phrases.percent(record.probability),
+                )
+            )
+        if isinstance(record, Explanation):
+            if self.probable:
+                columns.append(
+                    (
+                        "guaranteed",
+                        10,
+                        "" if record.confidence is None else phrases.percent(record.confidence),
+                    )
+                )
+            columns.append(("MCT", self.mct_width, phrases.mct(record)))
+        return columns
+
+    def _reason(self, lead: str, record: Explanation) -> Iterator[str]:
+        first, *rest = map(printable, record.conditions or [phrases.reason(record)])
+        line = lead + "change " * (record.kind == "contrastive" and bool(record.features)) + first
+        for words in rest:
+            if len(line) + len(words) + 3 > self.width:
+                yield line + ","
+                line = " " * len(lead) + words
+            else:
+                line += ", " + words
+        yield line
+        yield from ("       " + printable(note) for note in _notes(record))
+
+
+def _notes(record: Explanation) -> Iterator[str]:
+    if record.sufficient is not None:
+        minimal = {True: "and minimal", False: "but not minimal", None: "and perhaps minimal"}[
+            record.minimal
+        ]
+        yield (
+            f"the given reason is sufficient {minimal}"
+            if record.sufficient
+            else "the given reason is NOT sufficient"
+        )
+    if record.witness is not None and record.kind != "contrastive":
+        yield "counterexample: " + ", ".join(
+            f"{name} = {phrases.value(value)}" for name, value in record.witness.items()
+        )
+    lists = (
+        (record.redundant, "each could be dropped"),
+        (record.added, "added"),
+        (record.removed, "removed"),
+        (record.widened, "domain widened for"),
+    )
+    yield from (f"{what}: {', '.join(names)}" for names, what in lists if names)
+    counts = (
+        (record.coverage, "rows covered"),
+        (record.cost, "cost"),
+        (record.lower_bound, "no reason is under"),
+    )
+    yield from (f"{what}: {count:g}" for count, what in counts if count is not None)
+    if record.status in ("unfinished", "infeasible", "error"):
+        yield record.status + f": {record.message}" * bool(record.features)
+
+
+def _attribution(record: Attribution) -> Iterator[str]:
+    so_far = "" if record.status == "proved" else " so far; there may be more"
+    yield f"\n{record.abductive} abductive and {record.contrastive} contrastive explanations{so_far}."
+    shares = sorted(record.relevant, key=lambda name: -record.attribution[name])
+    rows = [
+        (
+            name,
+            "every one" if name in record.necessary else "some",
+            f"{record.attribution[name]:.1%}",
+        )
+        for name in shares
+    ]
+    yield aligned([("feature", "is in", "share"), *rows])
+    if record.irrelevant:
+        yield printable(f"In none: {', '.join(record.irrelevant)}.")
+
+
+def tally(statuses: Counter[str]) -> str:
+    return ", ".join(f"{count} {status}" for status, count in statuses.most_common())
