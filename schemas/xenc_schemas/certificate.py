@@ -44,5 +44,5 @@ class Certificate(Record, frozen=True):
     claim: list[StatedAtom]
     proofs: list[list[Proof]]
     witnesses: list[list[int]]
-    tolerance: float
+    tolerance: Annotated[float, Meta(ge=0, le=1e-6)]
     names: list[str] | None = None
