@@ -34,7 +34,9 @@ def explanations(path: Path, solver: str, most: int | None) -> Iterator[bool]:
             if most is not None and expected["row"] >= most:
                 continue
             row, certify = rows.part(expected["row"], expected["row"] + 1), expected["row"] < 20
-            record = explainer.explain(row, order=order, alpha=expected.get("alpha"), certify=certify)
+            record = explainer.explain(
+                row, order=order, alpha=expected.get("alpha"), certify=certify
+            )
             yield record.status == "proved" and all(
                 np.allclose(getattr(record, key), expected[key], rtol=0, atol=1e-5)
                 if key in ("score", "mct")
@@ -44,7 +46,9 @@ def explanations(path: Path, solver: str, most: int | None) -> Iterator[bool]:
             if certify:
                 yield xenc.verify(model, [record])[0].verdict == "certified"
             if "minimum_size" in expected and solver == "native":
-                yield len(explainer.explain(row, kind="minimum").features) == expected["minimum_size"]
+                yield (
+                    len(explainer.explain(row, kind="minimum").features) == expected["minimum_size"]
+                )
 
 
 def predictions(folder: Path) -> Iterator[bool]:
@@ -55,7 +59,9 @@ def predictions(folder: Path) -> Iterator[bool]:
         return
     bound = xenc.compile(xenc.load(model, data=folder / "rows.csv")).manifest.rounding_bound
     with (folder / "expected.csv").open() as file:
-        for record, expected in zip(model.predict(folder / "rows.csv"), csv.DictReader(file), strict=True):
+        for record, expected in zip(
+            model.predict(folder / "rows.csv"), csv.DictReader(file), strict=True
+        ):
             margins = [float(value) for key, value in expected.items() if key.startswith("margin")]
             close = np.allclose(np.ravel(record.score or 0), margins, rtol=0, atol=bound)
             yield bool(close) and record.prediction == float(expected["prediction"])
@@ -67,13 +73,20 @@ def predictions(folder: Path) -> Iterator[bool]:
 @click.option("--rows", type=int, help="Only this many rows of each model.")
 @click.option("--only", default="*", help="A pattern for the folders to run.")
 def main(cases: Path, solver: str, rows: int | None, only: str) -> None:
-    checks = {path: explanations(path, solver, rows) for path in sorted(cases.glob(f"{only}/*.expected.jsonl"))}
-    checks |= {path.parent: predictions(path.parent) for path in sorted(cases.glob(f"{only}/*/expected.csv"))}
+    checks = {
+        path: explanations(path, solver, rows)
+        for path in sorted(cases.glob(f"{only}/*.expected.jsonl"))
+    }
+    checks |= {
+        path.parent: predictions(path.parent)
+        for path in sorted(cases.glob(f"{only}/*/expected.csv"))
+    }
     failed = not checks
     for path, check in checks.items():
         outcomes = list(check)
         failed |= not all(outcomes)
-        print(f"{path.relative_to(cases)}: {sum(outcomes)} of {len(outcomes)}{' FAILED' * (not all(outcomes))}")
+        mark = "" if all(outcomes) else " FAILED"
+        print(f"{path.relative_to(cases)}: {sum(outcomes)} of {len(outcomes)}{mark}")
     sys.exit(failed)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,11 @@ from xenc_encoder.terms import Terms
 from xenc_schemas.base import Floats
 
 
-class Peer(Protocol):
-    def explain(self, row: Floats, outcome: int) -> list[int]:
-        """The features that deletion in column order keeps."""
+def reads(peer: object, problem: Problem) -> bool:
+    """The tree peers know only thresholds on numbers, and every peer only two classes."""
+    features, linear = problem.model.features, isinstance(problem.body, Terms)
+    numeric = all(f.categories is None and f.sentinel is None for f in features)
+    return problem.model.decision.task == "binary" and numeric and linear == (peer is PlainPulp)
 
 
 def delete(features: list[int], suffices: Callable[[list[int]], bool]) -> list[int]:
@@ -30,8 +32,7 @@ def delete(features: list[int], suffices: Callable[[list[int]], bool]) -> list[i
 def threshold_trees(problem: Problem) -> tuple[Forest, list[tuple[int, float]]]:
     """The forest with each test as a feature and a cut. Missing values are left out."""
     forest = problem.body
-    if not isinstance(forest, Forest) or problem.model.decision.task != "binary":
-        raise NotImplementedError("not a binary tree model")
+    assert isinstance(forest, Forest)
     tests = []
     for test in forest.ensemble.tests:
         cuts = problem.model.features[test.feature].cuts
@@ -188,8 +189,7 @@ class PlainPulp:
     """The linear paper's loop: one LP through PuLP and CBC for each feature and inequality."""
 
     def __init__(self, problem: Problem) -> None:
-        if not isinstance(problem.body, Terms) or problem.model.decision.task != "binary":
-            raise NotImplementedError("not a binary linear model")
+        assert isinstance(problem.body, Terms)
         self.weights, self.bias = problem.body.weights[:, 0], problem.body.biases[0]
         self.domain = problem.domain
         self.band = problem.model.decision.reject or (0.0, 0.0)

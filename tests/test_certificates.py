@@ -8,17 +8,23 @@ from base64 import b64encode
 
 import msgspec
 import pytest
-from conftest import EXAMPLES
-from tiny import KINDS, TREE_KINDS, Tiny, close
 
 import xenc
+from conftest import EXAMPLES
+from tiny import KINDS, TREE_KINDS, Tiny, close
 from xenc_schemas.model import digest
 
 
 def certified(tiny, rows, solver="native", **options):
     with xenc.Explainer(tiny.model, solver) as explainer:
-        records = explainer.explain_many(tiny.table(rows), certify=True, jobs=1, **tiny.options, **options)
-    return [(row, record) for row, record in zip(rows, records, strict=True) if record.status == "proved"]
+        records = explainer.explain_many(
+            tiny.table(rows), certify=True, jobs=1, **tiny.options, **options
+        )
+    return [
+        (row, record)
+        for row, record in zip(rows, records, strict=True)
+        if record.status == "proved"
+    ]
 
 
 def verdict(model, record):
@@ -61,7 +67,11 @@ def test_false_records_are_refused(kind, tmp_path):
             data = msgspec.to_builtins(record)
             mutants = [data | fields for _, fields in changed_sets(tiny, row, record)]
             for shift in (-1e-3, 1e-3):
-                mct = [end + shift for end in record.mct] if isinstance(record.mct, list) else record.mct + shift
+                mct = (
+                    [end + shift for end in record.mct]
+                    if isinstance(record.mct, list)
+                    else record.mct + shift
+                )
                 mutants.append(data | {"mct": mct})
             if kind != "regression":
                 mutants.append(data | {"prediction": int(record.prediction != 1)})
@@ -95,7 +105,9 @@ def test_a_changed_leaf_is_refused_wherever_it_makes_the_record_false(kind, tmp_
             other = Tiny(kind, seed, tmp_path)
             other.trees = [shifted(tree, target) for tree in other.trees]
             body = tiny.model.record.body
-            body = msgspec.structs.replace(body, leaves=[shifted(leaf, target) for leaf in body.leaves])
+            body = msgspec.structs.replace(
+                body, leaves=[shifted(leaf, target) for leaf in body.leaves]
+            )
             model = xenc.Model(msgspec.structs.replace(tiny.model.record, body=body))
             for row, record in pairs:
                 kept = tiny.kept(record)
@@ -112,14 +124,20 @@ def test_no_damaged_proof_supports_a_dropped_feature(kind, tmp_path):
     for seed in range(4):
         tiny = Tiny(kind, seed, tmp_path)
         for row, record in certified(tiny, tiny.rows(3), mct=False):
-            smaller = [fields for kept, fields in changed_sets(tiny, row, record) if len(kept) < len(record.features)]
+            smaller = [
+                fields
+                for kept, fields in changed_sets(tiny, row, record)
+                if len(kept) < len(record.features)
+            ]
             for fields in smaller * 8:
                 data = copy.deepcopy(msgspec.to_builtins(record)) | fields
                 for proof in data["certificate"]["proofs"][0]:
                     count = tiny.random.randrange(30)
                     gaps = bytes(tiny.random.randrange(4) for _ in range(count)) + bytes(3 * count)
                     proof["steps"], proof["grain"] = [-count - 1], tiny.random.randint(-18, -12)
-                    proof["multipliers"] = b64encode(zlib.compress(gaps + tiny.random.randbytes(2 * count))).decode()
+                    proof["multipliers"] = b64encode(
+                        zlib.compress(gaps + tiny.random.randbytes(2 * count))
+                    ).decode()
                 assert verdict(tiny.model, data).verdict == "refused"
 
 
@@ -140,7 +158,12 @@ def example():
         (lambda c: c["proofs"][0][0].update(grain=10**9), "grain"),
         (lambda c: c["proofs"][0][0].update(grain=10), "does not reach"),
         (lambda c: c["proofs"][0][0].update(multipliers=[-1]), "malformed"),
-        (lambda c: c["proofs"][0][0].update(multipliers=b64encode(zlib.compress(bytes(10**8))).decode()), "do not fit"),
+        (
+            lambda c: c["proofs"][0][0].update(
+                multipliers=b64encode(zlib.compress(bytes(10**8))).decode()
+            ),
+            "do not fit",
+        ),
         (lambda c: c["proofs"][0][0]["atom"].update(bound="1e999999999"), "malformed"),
         (lambda c: c.update(proofs=[[]]), "no proof covers"),
         (lambda c: c.update(witnesses=c["witnesses"][-1:]), "is needed"),
@@ -174,5 +197,6 @@ def test_verifying_loads_no_solver_and_no_numba(run):
     code = """import sys, xenc
 assert {found.verdict for found in xenc.verify("model.json", "out.jsonl")} == {"certified"}
 xenc.compile(xenc.load("model.json")).save("bundle")
-assert not {"numba", "z3", "cvc5", "pysmt", "highspy", "pulp", "pysat", "xgboost"} & set(sys.modules)"""
+heavy = {"numba", "z3", "cvc5", "pysmt", "highspy", "pulp", "pysat", "xgboost"}
+assert not heavy & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -3,9 +3,9 @@
 import itertools
 
 import pytest
-from tiny import KINDS, TREE_KINDS, Tiny, close
 
 import xenc
+from tiny import KINDS, TREE_KINDS, Tiny, close
 
 
 @pytest.fixture(params=[("native", 8, 5), ("z3", 1, 2)], ids=["native", "z3"])
@@ -45,7 +45,9 @@ def test_auto_order_and_minimum(cases):
 def test_contrastive(cases):
     for tiny, explainer, row, named in cases:
         for immutable in ([], ["f1", "f2"]):
-            record = explainer.explain(named, kind="contrastive", immutable=immutable, **tiny.options)
+            record = explainer.explain(
+                named, kind="contrastive", immutable=immutable, **tiny.options
+            )
             allowed = [free for free in tiny.contrastive(row) if not (immutable and free & {1, 2})]
             if not allowed:
                 assert record.status == "infeasible"
@@ -66,7 +68,9 @@ def inside(limits, value):
 @pytest.mark.parametrize("kind", TREE_KINDS)
 def test_inflated_rules_are_sufficient_and_maximal(cases):
     for tiny, explainer, row, named in cases:
-        record = explainer.explain(named, kind="inflated", coverage=tiny.table(tiny.points), **tiny.options)
+        record = explainer.explain(
+            named, kind="inflated", coverage=tiny.table(tiny.points), **tiny.options
+        )
         box = [
             [v for v in own if name not in record.ranges or inside(record.ranges[name], v)]
             for name, own in zip(tiny.names, tiny.values, strict=True)
@@ -79,7 +83,9 @@ def test_inflated_rules_are_sufficient_and_maximal(cases):
         for f in tiny.kept(record):
             numbers = [v for v in box[f] if isinstance(v, float)]
             for value in set(tiny.values[f]) - set(box[f]):
-                if not (isinstance(value, float) and numbers) or {value - 1, value + 1} & set(numbers):
+                if not (isinstance(value, float) and numbers) or {value - 1, value + 1} & set(
+                    numbers
+                ):
                     wider = itertools.product(*box[:f], [value], *box[f + 1 :])
                     assert not all(tiny.meets(row, point) for point in wider)
 
@@ -105,7 +111,9 @@ def test_enumeration(cases):
         for sort, expected in (("abductive", every), ("contrastive", tiny.contrastive(row))):
             found = [sorted(tiny.kept(record)) for record in records if record.kind == sort]
             assert sorted(found) == sorted(map(sorted, expected))
-        shares = {name: sum(f in kept for kept in every) / len(every) for f, name in enumerate(tiny.names)}
+        shares = {
+            name: sum(f in kept for kept in every) / len(every) for f, name in enumerate(tiny.names)
+        }
         assert summary.status == "proved"
         assert summary.attribution == pytest.approx(shares)
         assert summary.necessary == [name for name, share in shares.items() if share == 1]
@@ -121,12 +129,16 @@ def test_tradeoff_and_refine(cases):
     for tiny, explainer, row, named in cases:
         expected = []
         for size in range(6):
-            sets = [kept for kept in tiny.subsets() if len(kept) == size and tiny.suffices(row, kept)]
+            sets = [
+                kept for kept in tiny.subsets() if len(kept) == size and tiny.suffices(row, kept)
+            ]
             best = max((guaranteed(tiny, row, kept) for kept in sets), default=None)
             if best is not None and (not expected or best > expected[-1][1]):
                 expected.append((size, best))
         frontier = explainer.tradeoff(named)
-        assert [(len(r.features), guaranteed(tiny, row, tiny.kept(r))) for r in frontier] == expected
+        assert [
+            (len(r.features), guaranteed(tiny, row, tiny.kept(r))) for r in frontier
+        ] == expected
 
         first, refined = (explainer.explain(named, refine=refine) for refine in (False, True))
         before = guaranteed(tiny, row, tiny.kept(first))
@@ -160,10 +172,19 @@ def test_rules_with_ranges_are_checked_and_repaired(cases):
     for tiny, explainer, row, named in cases:
         numeric = [f for f in range(3) if row[f] is not None]
         rule = " AND ".join(f"{row[f] - 1} <= f{f} < {row[f] + 0.5}" for f in numeric)
-        box = [[v for v in own if f not in numeric or v in (row[f] - 1, row[f])] for f, own in enumerate(tiny.values)]
-        assert explainer.check(named, rule).sufficient == all(tiny.meets(row, p) for p in itertools.product(*box))
+        box = [
+            [v for v in own if f not in numeric or v in (row[f] - 1, row[f])]
+            for f, own in enumerate(tiny.values)
+        ]
+        assert explainer.check(named, rule).sufficient == all(
+            tiny.meets(row, p) for p in itertools.product(*box)
+        )
         ranges = explainer.check(named, rule, repair=True).ranges
         if ranges is not None:
-            covered = [p for p in tiny.points if all(inside(own, p[tiny.names.index(n)]) for n, own in ranges.items())]
+            covered = [
+                p
+                for p in tiny.points
+                if all(inside(own, p[tiny.names.index(n)]) for n, own in ranges.items())
+            ]
             assert row in covered
             assert all(tiny.meets(row, point) for point in covered)

@@ -1,10 +1,10 @@
 """One contract for every back end, against brute force."""
 
 import pytest
-from conftest import program
-from tiny import KINDS, Tiny, close
 
 import xenc
+from conftest import program
+from tiny import KINDS, Tiny, close
 
 EXTERNAL = [
     "z3",
@@ -25,7 +25,9 @@ def contract(tiny, solver, count):
             if alpha and tiny.kind == "regression":
                 continue
             options = {"alpha": alpha} if alpha else tiny.options
-            records = explainer.explain_many(tiny.table(rows), order="column", plain=plain, jobs=1, **options)
+            records = explainer.explain_many(
+                tiny.table(rows), order="column", plain=plain, jobs=1, **options
+            )
             for row, record in zip(rows, records, strict=True):
                 assert record.prediction == tiny.predict(row)
                 if not tiny.meets(row, row, alpha):

@@ -25,10 +25,14 @@ COLOURS = ["red", "NA", "blue", "green", "grey"]
 def data(features, target):
     """`features` may name "gaps", "zeros", and "labels", "text" or "codes" for the last column."""
     rng = np.random.default_rng(7)
-    frame = pd.DataFrame(rng.normal(size=(400, 4)).round(2) * [1, 10, 0.01, 1], columns=["a", "b c", "d", "e"])
+    frame = pd.DataFrame(
+        rng.normal(size=(400, 4)).round(2) * [1, 10, 0.01, 1], columns=["a", "b c", "d", "e"]
+    )
     frame["b c"] = frame["b c"].round()
     colour = rng.integers(5, size=400)
-    signal = frame["a"] + frame["b c"] / 10 * np.sign(frame["e"]) + colour % 2 + rng.normal(size=400) / 2
+    signal = (
+        frame["a"] + frame["b c"] / 10 * np.sign(frame["e"]) + colour % 2 + rng.normal(size=400) / 2
+    )
     if "zeros" in features:
         frame = frame.mask(rng.random(frame.shape) < 0.15, 0.0)
     frame["colour"] = colour.astype(float)
@@ -37,12 +41,20 @@ def data(features, target):
         frame["colour"] = named if "labels" in features else named.astype(object)
     if "gaps" in features:
         frame = frame.mask(rng.random(frame.shape) < 0.1)
-    targets = {"binary": (signal > 0.4) * 1, "multi": np.digitize(signal, [-0.3, 1]), "real": np.exp(signal / 3)}
+    targets = {
+        "binary": (signal > 0.4) * 1,
+        "multi": np.digitize(signal, [-0.3, 1]),
+        "real": np.exp(signal / 3),
+    }
     return frame, targets[target]
 
 
 def boosted(**options):
-    kind = xgb.XGBRegressor if options.get("objective", "")[:3] in ("reg", "cou") else xgb.XGBClassifier
+    kind = (
+        xgb.XGBRegressor
+        if options.get("objective", "")[:3] in ("reg", "cou")
+        else xgb.XGBClassifier
+    )
     return kind(**{"n_estimators": 8, "max_depth": 3, "n_jobs": 1, **options})
 
 
@@ -51,7 +63,9 @@ def light(kind=lgb.LGBMClassifier, **options):
 
 
 def prepared(estimator, encoder=None, scaler=None, **options):
-    numbers = make_pipeline(SimpleImputer(add_indicator=True), scaler or preprocessing.StandardScaler())
+    numbers = make_pipeline(
+        SimpleImputer(add_indicator=True), scaler or preprocessing.StandardScaler()
+    )
     labels = encoder or preprocessing.OneHotEncoder(handle_unknown="ignore")
     columns = make_column_transformer((numbers, ["a", "b c", "e"]), (labels, ["colour"]), **options)
     return make_pipeline(columns, estimator)
@@ -67,7 +81,11 @@ SHORT = {"max_iter": 6, "max_depth": 3}
 CASES = {
     "xgb": (boosted, "gaps", "binary"),
     "xgb-categories": (lambda: boosted(enable_categorical=True), "gaps labels", "binary"),
-    "xgb-codes": (lambda: boosted(enable_categorical=True, feature_types=[*"qqqqc"]), "array", "binary"),
+    "xgb-codes": (
+        lambda: boosted(enable_categorical=True, feature_types=[*"qqqqc"]),
+        "array",
+        "binary",
+    ),
     "xgb-softprob": (boosted, "gaps", "multi"),
     "xgb-softmax": (lambda: boosted(objective="multi:softmax"), "", "multi"),
     "xgb-vector": (lambda: boosted(multi_strategy="multi_output_tree"), "gaps", "multi"),
@@ -77,7 +95,11 @@ CASES = {
     "xgb-sentinel": (lambda: boosted(missing=0.0), "zeros", "binary"),
     "xgb-logitraw": (lambda: boosted(objective="binary:logitraw"), "", "binary"),
     "xgb-hinge": (lambda: boosted(objective="binary:hinge"), "", "binary"),
-    "xgb-tiny-margins": (lambda: boosted(learning_rate=3e-8, base_score=0.5, n_estimators=3), "", "binary"),
+    "xgb-tiny-margins": (
+        lambda: boosted(learning_rate=3e-8, base_score=0.5, n_estimators=3),
+        "",
+        "binary",
+    ),
     "xgb-squared": (lambda: boosted(objective="reg:squarederror"), "gaps", "real"),
     "xgb-poisson": (lambda: boosted(objective="count:poisson"), "", "real"),
     "xgb-gamma": (lambda: boosted(objective="reg:gamma"), "", "real"),
@@ -89,7 +111,11 @@ CASES = {
     "lgb-zero-missing": (lambda: light(zero_as_missing=True), "zeros", "binary"),
     "lgb-categories": (light, "gaps labels", "multi"),
     "lgb-ordered": (light, "labels ordered", "binary"),
-    "lgb-forest": (lambda: light(boosting_type="rf", subsample=0.6, subsample_freq=1), "", "binary"),
+    "lgb-forest": (
+        lambda: light(boosting_type="rf", subsample=0.6, subsample_freq=1),
+        "",
+        "binary",
+    ),
     "lgb-sqrt": (lambda: light(lgb.LGBMRegressor, reg_sqrt=True), "gaps", "real"),
     "lgb-poisson": (lambda: light(lgb.LGBMRegressor, objective="poisson"), "", "real"),
     "tree": (lambda: tree.DecisionTreeClassifier(random_state=0), "gaps", "multi"),
@@ -102,9 +128,17 @@ CASES = {
     "boosting": (lambda: ensemble.GradientBoostingClassifier(**FEW), "", "binary"),
     "boosting-multi": (lambda: ensemble.GradientBoostingClassifier(**FEW), "", "multi"),
     "boosting-real": (lambda: ensemble.GradientBoostingRegressor(**FEW), "", "real"),
-    "histogram": (lambda: ensemble.HistGradientBoostingClassifier(**SHORT), "gaps labels", "binary"),
+    "histogram": (
+        lambda: ensemble.HistGradientBoostingClassifier(**SHORT),
+        "gaps labels",
+        "binary",
+    ),
     "histogram-multi": (lambda: ensemble.HistGradientBoostingClassifier(**SHORT), "gaps", "multi"),
-    "histogram-real": (lambda: ensemble.HistGradientBoostingRegressor(loss="poisson", **SHORT), "labels", "real"),
+    "histogram-real": (
+        lambda: ensemble.HistGradientBoostingRegressor(loss="poisson", **SHORT),
+        "labels",
+        "real",
+    ),
     "svc": (lambda: svm.SVC(kernel="linear"), "", "binary"),
     "linear-svc": (svm.LinearSVC, "", "multi"),
     "logistic": (linear_model.LogisticRegression, "", "binary"),
@@ -112,11 +146,25 @@ CASES = {
     "one-vs-rest": (lambda: OneVsRestClassifier(svm.SVC(kernel="linear")), "", "multi"),
     "ridge": (linear_model.Ridge, "", "real"),
     "pipe-logistic": (lambda: prepared(linear_model.LogisticRegression()), "gaps text", "multi"),
-    "pipe-sentinel": (lambda: make_pipeline(SimpleImputer(missing_values=0), svm.LinearSVC()), "zeros", "binary"),
-    "pipe-sentinel-trees": (lambda: make_pipeline(SimpleImputer(missing_values=0), preprocessing.RobustScaler(), boosted()), "zeros", "binary"),
+    "pipe-sentinel": (
+        lambda: make_pipeline(SimpleImputer(missing_values=0), svm.LinearSVC()),
+        "zeros",
+        "binary",
+    ),
+    "pipe-sentinel-trees": (
+        lambda: make_pipeline(
+            SimpleImputer(missing_values=0), preprocessing.RobustScaler(), boosted()
+        ),
+        "zeros",
+        "binary",
+    ),
     "pipe-xgb": (lambda: prepared(boosted(), remainder="passthrough"), "gaps text", "binary"),
     "pipe-xgb-sparse": (lambda: prepared(boosted(), sparse_threshold=1), "gaps text", "binary"),
-    "pipe-lgb": (lambda: prepared(light(), ordinal(), preprocessing.MinMaxScaler(clip=True)), "gaps text", "binary"),
+    "pipe-lgb": (
+        lambda: prepared(light(), ordinal(), preprocessing.MinMaxScaler(clip=True)),
+        "gaps text",
+        "binary",
+    ),
     "pipe-forest": (
         lambda: prepared(
             ensemble.RandomForestClassifier(**FEW),
@@ -128,7 +176,8 @@ CASES = {
     ),
     "pipe-histogram": (
         lambda: prepared(
-            ensemble.HistGradientBoostingClassifier(categorical_features=[6], **SHORT), preprocessing.OrdinalEncoder()
+            ensemble.HistGradientBoostingClassifier(categorical_features=[6], **SHORT),
+            preprocessing.OrdinalEncoder(),
         ),
         "gaps text",
         "binary",
@@ -143,7 +192,9 @@ def probes(model, frame, rng, count):
         pool = frame[name].sample(count, replace=True, random_state=rng).tolist()
         cuts = [cut for cut in feature.cuts if abs(cut) < 1e30]
         if cuts:
-            pool += [x for cut in rng.choice(cuts, count) for x in (cut, math.nextafter(cut, -math.inf))]
+            pool += [
+                x for cut in rng.choice(cuts, count) for x in (cut, math.nextafter(cut, -math.inf))
+            ]
         if feature.spans is not None:
             pool += [-0.5, 1.5, 77.0] * (count // 20)
         if feature.missing and not model.record.domain:
@@ -179,7 +230,8 @@ def test_the_library_never_contradicts_an_explanation(name, tmp_path):
 
     sample = probes(model, frame, rng, 400)
     predicted = [record.prediction for record in model.predict(sample)]
-    assert predicted == (pytest.approx(library(sample)) if linear else library(sample).tolist())
+    slack = 1e-12 if linear else 3e-16 * (name == "histogram-real")  # numpy's exp varies by CPU
+    assert predicted == pytest.approx(library(sample).tolist(), rel=slack, abs=slack)
 
     rows = frame.head(5)
     with xenc.Explainer(model) as explainer:
@@ -215,28 +267,41 @@ def test_early_stopping_follows_the_wrapper_and_otherwise_asks(suffix, tmp_path)
         return [record.prediction for record in xenc.load(source, **options).predict(frame)]
 
     assert predicted(estimator) == predicted(tmp_path / f"wrapper.{suffix}") == best.tolist()
-    assert predicted(booster) == predicted(tmp_path / f"booster.{suffix}", rounds="all") == every.tolist()
+    assert (
+        predicted(booster)
+        == predicted(tmp_path / f"booster.{suffix}", rounds="all")
+        == every.tolist()
+    )
     with pytest.raises(xenc.UsageError, match="--rounds"):
         xenc.load(tmp_path / f"booster.{suffix}")
 
 
 def test_saved_files_match_their_libraries(tmp_path):
     frame, labels = data("gaps labels zeros", "binary")
-    boosted(enable_categorical=True, missing=0.0).fit(frame, labels).save_model(tmp_path / "model.ubj")
+    boosted(enable_categorical=True, missing=0.0).fit(frame, labels).save_model(
+        tmp_path / "model.ubj"
+    )
     estimator = boosted(enable_categorical=True, missing=0.0).fit(frame, labels)
-    scores = [record.score for record in xenc.load(tmp_path / "model.ubj", missing=0).predict(frame)]
+    scores = [
+        record.score for record in xenc.load(tmp_path / "model.ubj", missing=0).predict(frame)
+    ]
     assert scores == pytest.approx(estimator.predict(frame, output_margin=True), abs=1e-5)
 
     estimator = light().fit(frame, labels)
     estimator.booster_.save_model(tmp_path / "model.txt")
     frame.to_csv(tmp_path / "rows.csv", index=False)
-    scores = [record.score for record in xenc.load(tmp_path / "model.txt").predict(tmp_path / "rows.csv")]
+    scores = [
+        record.score for record in xenc.load(tmp_path / "model.txt").predict(tmp_path / "rows.csv")
+    ]
     assert scores == pytest.approx(estimator.predict(frame, raw_score=True), abs=1e-12)
 
 
 def test_importance_order_is_the_librarys():
     estimator = boosted().fit(*data("", "binary"))
-    assert np.argsort(xenc.load(estimator).record.importance).tolist() == estimator.feature_importances_.argsort().tolist()
+    assert (
+        np.argsort(xenc.load(estimator).record.importance).tolist()
+        == estimator.feature_importances_.argsort().tolist()
+    )
 
 
 def test_a_threshold_on_a_forest_is_exact_at_ties():
@@ -251,7 +316,10 @@ def test_a_threshold_on_a_forest_is_exact_at_ties():
     assert {found.verdict for found in xenc.verify(model, records)} == {"certified"}
 
 
-@pytest.mark.parametrize("make", [linear_model.LogisticRegression, boosted, lambda: ensemble.RandomForestClassifier(**FEW)])
+@pytest.mark.parametrize(
+    "make",
+    [linear_model.LogisticRegression, boosted, lambda: ensemble.RandomForestClassifier(**FEW)],
+)
 @pytest.mark.parametrize("target", ["binary", "multi"])
 def test_confidence_is_met_or_infeasible(make, target):
     frame, labels = data("", target)
@@ -261,7 +329,9 @@ def test_confidence_is_met_or_infeasible(make, target):
         proved = [record for record in records if record.status == "proved"]
         assert {found.verdict for found in xenc.verify(explainer.model, proved)} == {"certified"}
     feasible = estimator.predict_proba(frame[:40]).max(axis=1) >= 0.7
-    assert [record.status for record in records] == np.where(feasible, "proved", "infeasible").tolist()
+    assert [record.status for record in records] == np.where(
+        feasible, "proved", "infeasible"
+    ).tolist()
     assert min(record.confidence for record in proved) >= 0.7 - 1e-12
 
 
@@ -273,9 +343,21 @@ def test_confidence_is_met_or_infeasible(make, target):
         (ensemble.AdaBoostClassifier, "binary", "AdaBoostClassifier"),
         (lambda: light(linear_tree=True), "binary", "linear leaves"),
         (lambda: light(objective="multiclassova"), "multi", "multiclassova"),
-        (lambda: boosted(objective="reg:quantileerror", quantile_alpha=[0.1, 0.9]), "real", "several targets"),
-        (lambda: make_pipeline(preprocessing.PolynomialFeatures(), boosted()), "binary", "PolynomialFeatures"),
-        (lambda: make_pipeline(preprocessing.MinMaxScaler(clip=True), svm.LinearSVC()), "binary", "clipped"),
+        (
+            lambda: boosted(objective="reg:quantileerror", quantile_alpha=[0.1, 0.9]),
+            "real",
+            "several targets",
+        ),
+        (
+            lambda: make_pipeline(preprocessing.PolynomialFeatures(), boosted()),
+            "binary",
+            "PolynomialFeatures",
+        ),
+        (
+            lambda: make_pipeline(preprocessing.MinMaxScaler(clip=True), svm.LinearSVC()),
+            "binary",
+            "clipped",
+        ),
     ],
 )
 def test_what_cannot_be_read_exactly_is_refused_by_name(make, target, named):

@@ -64,7 +64,13 @@ class Tiny:
         test = self.random.randint(1, 3)
         if self.values[feature] is LABELS:
             test = self.random.sample(range(3), self.random.randint(1, 2))
-        return feature, test, self.random.random() < 0.5, self._grow(depth - 1), self._grow(depth - 1)
+        return (
+            feature,
+            test,
+            self.random.random() < 0.5,
+            self._grow(depth - 1),
+            self._grow(depth - 1),
+        )
 
     def _trees(self):
         categorical = self.kind == "categorical"
@@ -96,7 +102,10 @@ class Tiny:
         """The exact scores, and the ones that decide the prediction."""
         if self.linear:
             exact = [
-                Fraction(bias) + sum(Fraction(w[k]) * Fraction(x) for w, x in zip(self.weights, point, strict=True))
+                Fraction(bias)
+                + sum(
+                    Fraction(w[k]) * Fraction(x) for w, x in zip(self.weights, point, strict=True)
+                )
                 for k, bias in enumerate(self.bias)
             ]
             return exact, exact
@@ -139,7 +148,9 @@ class Tiny:
         return self.predict(point) == self.predict(row) and far
 
     def agreeing(self, row, kept):
-        return itertools.product(*([row[f]] if f in kept else own for f, own in enumerate(self.values)))
+        return itertools.product(
+            *([row[f]] if f in kept else own for f, own in enumerate(self.values))
+        )
 
     def suffices(self, row, kept, alpha=0):
         return all(self.meets(row, point, alpha) for point in self.agreeing(row, kept))
@@ -161,7 +172,9 @@ class Tiny:
         return min(scores) if label else max(scores)
 
     def subsets(self):
-        return [set(chosen) for size in range(6) for chosen in itertools.combinations(range(5), size)]
+        return [
+            set(chosen) for size in range(6) for chosen in itertools.combinations(range(5), size)
+        ]
 
     def abductive(self, row):
         sufficient = [kept for kept in self.subsets() if self.suffices(row, kept)]
@@ -190,7 +203,15 @@ def _flat(tree):
             continue
         feature, test, missing_left, left, right = node
         listed = isinstance(test, list)
-        nodes.append((len(pending), len(pending) + 1, feature, math.nan if listed else test, int(missing_left)))
+        nodes.append(
+            (
+                len(pending),
+                len(pending) + 1,
+                feature,
+                math.nan if listed else test,
+                int(missing_left),
+            )
+        )
         sets += [(position, test)] * listed
         pending += [left, right]
     sizes = [len(codes) for _, codes in sets]

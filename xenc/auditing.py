@@ -113,7 +113,7 @@ class _Auditor:
         return "re-solved", None, unchecked + self.resolver.check(record)
 
     def _checker(self, certificate: Certificate) -> Checker:
-        """A model with no domain of its own takes the certificate's, which the verdict then states."""
+        """A model with no domain takes the certificate's, which the verdict then states."""
         record = self.model.record
         if self._last is None or self._last.model.domain != (record.domain or certificate.domain):
             try:

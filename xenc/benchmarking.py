@@ -19,7 +19,7 @@ TABLE, PAGE, JOURNAL = "results.csv", "report.html", "runs.jsonl"
 
 
 class Standing(NamedTuple):
-    """One solver on one format. PAR-2 is the mean time, with twice the limit for a file not solved."""
+    """One solver on one format. PAR-2 is the mean time, a miss counting twice the limit."""
 
     solver: str
     format: str

@@ -92,7 +92,7 @@ class Explainer:
         client: Any = None,
         **options: Unpack[Options],
     ) -> Explanations:
-        """`jobs` processes, or a Dask `client`, share the rows; by default, every core if it pays."""
+        """`jobs` processes, or a Dask `client`, share the rows; by default all cores if it pays."""
         chunks = list(tables.read(rows, self.model.layout))
         total = sum(len(chunk.positions) for chunk in chunks)
         return Explanations(chain.from_iterable(self.batches(chunks, total, jobs, client, options)))

@@ -66,7 +66,7 @@ class Model:
         return self.problem.domain_summary
 
     def save(self, path: PathLike) -> None:
-        """Write a file that `load` and the command line read, with the domain and any reject band."""
+        """Write a file for `load` and the command line, with the domain and any reject band."""
         write_file(Path(path), stored.file_bytes(self.record))
 
     def predict(self, rows: tables.Table) -> list[Prediction]:

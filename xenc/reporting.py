@@ -18,7 +18,7 @@ from xenc_schemas.result import Explanation
 
 
 def report(model: Any, records: Any, path: PathLike | None = None) -> str:
-    """The page's text, also written to `path` if given. `records` is a file or records in memory."""
+    """The page's text, also written to `path` if given. `records` are in a file or memory."""
     loaded, read = as_model(model), _read(records)
     reasons = [record for record in read if record.features or record.status == "proved"]
     counts = Counter(name for record in reasons for name in record.features)
@@ -112,7 +112,8 @@ def _summary(record: Explanation) -> str:
     )
     covers = "" if record.coverage is None else f" ({record.coverage} rows of the table)"
     promise = phrases.guarantee(record)
-    return f"{own}Every case like this{covers} gets the same decision{promise and ', with ' + promise}:"
+    promised = promise and f", with {promise}"
+    return f"{own}Every case like this{covers} gets the same decision{promised}:"
 
 
 def _extent(model: Model, name: str, records: list[Explanation]) -> list[Any] | None:

@@ -37,7 +37,7 @@ class Resolver:
         self.filler = [self.engine.display.value(*pair) for pair in enumerate(numbers.tolist())]
 
     def check(self, record: Explanation) -> list[str]:
-        """Raises Refusal, or returns the statements that cannot be checked without the whole row."""
+        """Raises Refusal, or returns the statements that need the whole row to check."""
         try:
             return self._check(record)
         except (TableError, UsageError, SolverError, KeyError, TypeError) as cause:

@@ -162,11 +162,8 @@ def coverage(record: Explanation, names: Names, table: Rows) -> int:
     for name, own in zip(record.features, record.values, strict=True):
         index = names.find(name)
         feature, column = names.features[index], table.numbers[:, index]
-        limits = (
-            record.ranges[name]
-            if record.ranges
-            else {"categories": [own] * (own is not None), "other": False, "missing": own is None}
-        )
+        only = {"categories": [own] * (own is not None), "other": False, "missing": own is None}
+        limits: dict[str, Any] = record.ranges[name] if record.ranges else only
         if "categories" not in limits:
             low, high = limits["low"], limits["high"]
             inside = (column >= (-np.inf if low is None else low)) & (

@@ -24,7 +24,7 @@ def outcomes(model: Model, scores: Floats) -> Ints:
     if decision.task == "regression":
         return np.zeros(len(scores), dtype=np.int64)
     if decision.task == "multiclass":
-        best = scores.argmax(axis=1)
+        best: Ints = scores.argmax(axis=1)
         if decision.compares_probabilities:
             close = scores.max(axis=1, keepdims=True) - scores < 1e-5 / decision.slope
             for row in np.flatnonzero(close.sum(axis=1) > 1):

@@ -27,7 +27,7 @@ def domain_box(grid: Grid, ranges: Mapping[str, Range], *, linear: bool) -> Box:
     possible = grid.inhabited(box)
     possible[grid.missing] = True
     np.logical_and(box.cells, possible, out=box.cells)
-    for index in np.flatnonzero(~np.logical_or.reduceat(box.cells, grid.start[:-1])):
+    for index in np.flatnonzero(~np.logical_or.reduceat(box.cells, grid.start[:-1])).tolist():
         raise DomainError(f"the domain leaves {grid.features[index].name!r} no value; widen it")
     return box
 

@@ -9,7 +9,7 @@ import numpy as np
 from xenc_encoder.cells import Grid
 from xenc_encoder.floats import lowest_bit
 from xenc_schemas import limits
-from xenc_schemas.base import Floats, Ints, Mask
+from xenc_schemas.base import Array, Floats, Ints, Mask
 from xenc_schemas.claim import Direction
 from xenc_schemas.errors import ModelError
 from xenc_schemas.model import Ensemble
@@ -95,6 +95,10 @@ class Forest:
             np.zeros(outputs.shape),
         )
 
+    def counted(self, direction: Direction) -> Mask:
+        """The trees that bear on a direction."""
+        return np.asarray(self.weights(direction).any(axis=1))
+
     def bias(self, direction: Direction) -> Fraction:
         biases = self.ensemble.bias
         return sum((sign * Fraction(biases[k]) for k, sign in direction.terms()), Fraction(0))
@@ -117,7 +121,7 @@ class Forest:
             reached[self.children[level]] = reached[level, None] & sides[self.test[level]]
         return reached[:splits], reached[splits:][::-1]
 
-    def extremes(self, values: Floats) -> tuple[Floats, Floats]:
+    def extremes(self, values: Array) -> tuple[Array, Array]:
         """The least and greatest of each tree's values, given one a leaf. NaN is passed over."""
         starts = self.order.tree_leaves[:-1]
         return np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)

@@ -3,16 +3,16 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache, partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from msgspec.structs import replace
 
 from xenc_encoder.decision import class_claim
 from xenc_encoder.domain import outside, widen
 from xenc_encoder.problem import Problem
-from xenc_runner import claims
+from xenc_runner import claims, records
 from xenc_runner.explain import inflated, mct
 from xenc_runner.explain.abductive import abductive
 from xenc_runner.explain.case import Case, Finding
@@ -20,17 +20,14 @@ from xenc_runner.explain.contrastive import overturn
 from xenc_runner.guide import Group, Guesses, guide_for
 from xenc_runner.oracles import open_oracle
 from xenc_runner.predictor import Predictor, Scored
-from xenc_runner.referee import Least, Referee
+from xenc_runner.referee import Referee
 from xenc_runner.request import Request
 from xenc_runner.rows import Rows
 from xenc_runner.scoring import Point
-from xenc_schemas.base import Ints, Mask, Value
-from xenc_schemas.claim import Claim, Direction
+from xenc_schemas.base import Ints
+from xenc_schemas.claim import Claim
 from xenc_schemas.errors import SolverError
 from xenc_schemas.result import Explanation
-
-Worst = dict[Direction, Least]
-_FEATURE_LISTS = ("redundant", "added", "removed")
 
 
 class Engine(Predictor):
@@ -58,65 +55,41 @@ class Engine(Predictor):
         """Rows that share an outcome and the domain are guessed together, in one compiled call."""
         scored = Scored(self, rows)
         kept = np.zeros(scored.cells.shape, dtype=bool)
-        alone = [index in scored.faults for index in range(len(kept))]
-        if request.kind == "abductive" and not request.plain and request.timeout is None:
-            if self.problem.model.domain:
-                alone |= outside(self.problem.grid, self.domain, scored.cells, rows.numbers).any(
-                    axis=1
-                )
-        else:
-            alone = [True] * len(kept)
-        groups: dict[int, list[tuple[int, Claim]]] = defaultdict(list)
+        only_sets = request.only_sets and self.referee.oracle.accepts_builtin_proofs
         single: dict[int, Explanation] = {}
-        for index, outcome in enumerate(scored.outcomes.tolist()):
-            try:
-                if not alone[index]:
-                    claim = self.claim(scored, index, outcome, request)
-                    groups[outcome].append((index, claim))
-                    continue
-            except claims.Infeasible:
-                pass
-            single[index] = self._explain_row(scored, index, request)
-
-        only_sets = not (
-            request.mct
-            or request.refine
-            or request.certify
-            or request.has_threshold
-            or request.within is not None
-        )
-        only_sets &= self.referee.oracle.accepts_builtin_proofs
-        for members in groups.values():
-            indices, own_claims = map(list, zip(*members, strict=True))
+        alone = set(range(len(kept)))
+        for members in self._groups(scored, request):
+            indices, own_claims = list(members), list(members.values())
             group = Group(scored.cells[indices], rows.numbers[indices], self.domain, own_claims)
             orders = self.orders(group, request)
             guesses = self.guide.guess(group, orders, math.inf, witnesses=request.certify)
             for member in np.flatnonzero(~(guesses.settled & only_sets)).tolist():
-                guessed = (own_claims[member], orders[member], guesses, member)
-                single[indices[member]] = self._explain_row(
-                    scored, indices[member], request, guessed
-                )
+                index, guessed = indices[member], (orders[member], guesses, member)
+                single[index] = self._explain_row(scored, index, request, members[index], guessed)
             kept[indices] = guesses.kept
+            alone.difference_update(indices)
+        single |= {index: self._explain_row(scored, index, request) for index in sorted(alone)}
         if len(single) == len(kept):
             return [single[index] for index in range(len(kept))]
-        return [single.get(i) or record for i, record in enumerate(self._proved(scored, kept))]
+        return [single.get(i) or record for i, record in enumerate(records.proved(scored, kept))]
 
-    def _proved(self, scored: Scored, kept: Mask) -> list[Explanation]:
-        """The records of rows that need nothing but their sets."""
-        rows, columns = np.nonzero(kept)
-        names, values = scored.names[columns].tolist(), scored.values[rows, columns].tolist()
-        ends = kept.sum(axis=1).cumsum().tolist()
-        fields = (
-            scored.rows.positions,
-            scored.predictions,
-            scored.shown_scores,
-            scored.probabilities,
-        )
-        summary = self.problem.domain_summary
-        return [
-            Explanation(row, label, score, names[a:b], values[a:b], "proved", summary, 1, chance)
-            for row, label, score, chance, a, b in zip(*fields, [0, *ends], ends, strict=False)
-        ]
+    def _groups(self, scored: Scored, request: Request) -> Iterable[dict[int, Claim]]:
+        """For each outcome, the claims of the rows that need no clock or domain of their own."""
+        if request.kind != "abductive" or request.plain or request.timeout is not None:
+            return ()
+        apart = set(scored.faults)
+        if self.problem.model.domain:
+            beyond = outside(self.problem.grid, self.domain, scored.cells, scored.rows.numbers)
+            apart.update(np.flatnonzero(beyond.any(axis=1)).tolist())
+        groups: dict[int, dict[int, Claim]] = defaultdict(dict)
+        for index, outcome in enumerate(scored.outcomes.tolist()):
+            if index not in apart:
+                try:
+                    claim = self.claim(scored, index, outcome, request)
+                except claims.Infeasible:
+                    continue
+                groups[outcome][index] = claim
+        return groups.values()
 
     def claim(self, scored: Scored, index: int, outcome: int, request: Request) -> Claim:
         if request.within is None and not request.has_threshold:
@@ -173,13 +146,14 @@ class Engine(Predictor):
         scored: Scored,
         index: int,
         request: Request,
-        guessed: tuple[Claim, Ints, Guesses, int] | None = None,
+        claim: Claim | None = None,
+        guessed: tuple[Ints, Guesses, int] | None = None,
     ) -> Explanation:
         if index in scored.faults:
-            return self.failure(scored, index, request, scored.faults[index])
+            return records.failure(scored, index, request, scored.faults[index])
         try:
-            case = self.case(scored, index, request, guessed and guessed[0])
-            finding = abductive(case, *guessed[1:]) if guessed else self._find(case, request)
+            case = self.case(scored, index, request, claim)
+            finding = abductive(case, *guessed) if guessed else self._find(case, request)
             worst = None
             if request.refine:
                 worst = mct.worst(case, finding.box or case.box(finding.kept))
@@ -190,9 +164,9 @@ class Engine(Predictor):
                     finding.fields |= {"status": "infeasible", "message": message}
             if worst is None and request.mct and request.kind != "contrastive":
                 worst = mct.worst(case, finding.box or case.box(finding.kept))
-            return self.record(scored, index, request, case, finding, worst)
+            return records.found(scored, index, request, case, finding, worst)
         except (claims.Infeasible, SolverError) as cause:
-            return self.failure(scored, index, request, cause)
+            return records.failure(scored, index, request, cause)
 
     def _find(self, case: Case, request: Request) -> Finding:
         order = self.orders(case.group, request)[0]
@@ -211,74 +185,3 @@ class Engine(Predictor):
         if request.kind == "inflated":
             inflated.inflate(case, finding, order)
         return finding
-
-    def failure(
-        self, scored: Scored, index: int, request: Request, cause: Exception | str
-    ) -> Explanation:
-        """The record of a row that has no explanation."""
-        unread = index in scored.faults
-        return Explanation(
-            scored.rows.positions[index],
-            None if unread else scored.predictions[index],
-            None if unread else scored.shown_scores[index],
-            [],
-            [],
-            "infeasible" if isinstance(cause, claims.Infeasible) else "error",
-            self.problem.domain_summary,
-            version=1,
-            probability=None if unread else scored.probabilities[index],
-            kind=request.kind,
-            message=str(cause),
-        )
-
-    def record(
-        self,
-        scored: Scored,
-        index: int,
-        request: Request,
-        case: Case,
-        finding: Finding,
-        worst: Worst | None,
-    ) -> Explanation:
-        names, model = scored.rows.names, self.problem.model
-        values: list[Value] = scored.values[index].tolist()
-        kept = np.flatnonzero(finding.kept).tolist()
-        fields: dict[str, Any] = {"status": "proved", "claim": case.claim, "kind": request.kind}
-        if case.doubt is not None:
-            fields |= {
-                "status": "unfinished",
-                "message": f"solver {self.referee.name!r}: {case.doubt}",
-            }
-        fields |= finding.fields
-        claim = fields["claim"]
-        implied = request.within is None and claim == self._class_claim(case.outcome)
-        fields["claim"] = None if implied else [*map(claims.stated, claim)]
-        for key in fields.keys() & _FEATURE_LISTS:
-            fields[key] = [names[feature] for feature in fields[key]]
-        if worst is not None:
-            fields |= claims.guarantee(model.decision, case.outcome, mct.values(worst))
-        if finding.box is not None:
-            ranges = inflated.ranges(case, finding.box, finding.kept)
-            fields["ranges"] = {names[feature]: own for feature, own in ranges.items()}
-        if finding.witness is not None:
-            point = self.display.point(finding.witness, case.row, values, case.domain)
-            fields["witness"] = dict(zip(names, point, strict=True))
-        if case.domain is not self.domain:
-            widened = outside(self.problem.grid, self.domain, case.cells, case.numbers)
-            fields["widened"] = scored.names[widened].tolist()
-        record = Explanation(
-            scored.rows.positions[index],
-            scored.predictions[index],
-            scored.shown_scores[index],
-            [names[feature] for feature in kept],
-            [values[feature] for feature in kept],
-            domain=self.problem.domain_summary,
-            version=1,
-            probability=scored.probabilities[index],
-            **fields,
-        )
-        if request.certify and record.status == "proved":
-            from xenc_runner.certificates.issue import issue
-
-            return replace(record, **issue(case, finding, worst, values, names))
-        return record

@@ -39,7 +39,7 @@ class Scored:
     """`faults` says, by index, why some rows have no prediction; their other entries are filler."""
 
     def __init__(self, predictor: Predictor, rows: Rows) -> None:
-        self.rows, self._display = rows, predictor.display
+        self.rows, self.problem, self.display = rows, predictor.problem, predictor.display
         model, numbers = predictor.problem.model, rows.numbers
         self.cells = predictor.scorer.locate(numbers)
         self.faults = predictor.display.faults(rows, self.cells)
@@ -65,7 +65,7 @@ class Scored:
 
     @cached_property
     def values(self) -> Array:
-        return self._display.table(self.rows)
+        return self.display.table(self.rows)
 
     @cached_property
     def names(self) -> Array:

@@ -29,7 +29,7 @@ def kill_group(process: subprocess.Popen[bytes]) -> None:
 
 
 def die_with_parent(folder: str, *inherited: int) -> None:
-    """Kill this process group once standard input closes, even if a solver holds the interpreter."""
+    """Kill this process group once standard input closes, even if a solver holds the GIL."""
     if os.fork() == 0:
         for descriptor in inherited:
             os.close(descriptor)

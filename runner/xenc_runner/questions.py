@@ -10,7 +10,7 @@ from xenc_encoder.cells import Grid
 from xenc_encoder.formats.documents import Question
 from xenc_encoder.formats.names import quoted
 from xenc_encoder.labels import Labels
-from xenc_runner import claims
+from xenc_runner import claims, records
 from xenc_runner.engine import Engine
 from xenc_runner.explain import check as checking
 from xenc_runner.explain import mct
@@ -39,7 +39,7 @@ class Asked:
         return self.engine.case(self.scored, 0, self.request)
 
     def _failure(self, cause: Exception) -> Explanation:
-        return self.engine.failure(self.scored, 0, self.request, cause)
+        return records.failure(self.scored, 0, self.request, cause)
 
     def _kept(self, rule: Rule) -> Mask:
         return np.isin(np.arange(self.scored.cells.shape[1]), list(rule))
@@ -60,7 +60,7 @@ class Asked:
             finding.box = None if case.anchor is None else box
             sufficient = repair or bool(finding.fields.get("sufficient"))
             worst = mct.worst(case, box, sufficient=sufficient) if self.request.mct else None
-            return engine.record(self.scored, 0, self.request, case, finding, worst)
+            return records.found(self.scored, 0, self.request, case, finding, worst)
         except (claims.Infeasible, SolverError) as cause:
             return self._failure(cause)
 
@@ -82,7 +82,7 @@ class Asked:
                 worst = (
                     mct.worst(case, case.box(finding.kept)) if abductive and request.mct else None
                 )
-                yield engine.record(self.scored, 0, request, case, finding, worst)
+                yield records.found(self.scored, 0, request, case, finding, worst)
             else:
                 complete = case.doubt is None
         except (claims.Infeasible, SolverError) as cause:
@@ -111,7 +111,7 @@ class Asked:
         try:
             case = self.case()
             for finding, worst in frontier(case, engine.orders(case.group, request)[0]):
-                yield engine.record(self.scored, 0, request, case, finding, worst)
+                yield records.found(self.scored, 0, request, case, finding, worst)
         except (claims.Infeasible, SolverError) as cause:
             yield self._failure(cause)
 
@@ -133,7 +133,8 @@ class Asked:
         claim += tuple(a for d, a in strongest.items() if only is None and a not in claim)
         if not claim:
             raise UsageError("this row's claim has no such side or rival; leave the option out")
-        about = f"Row {self.scored.rows.positions[0]} is predicted {quoted(self.scored.predictions[0])}; {len(rule)} features are kept."
+        row, label = self.scored.rows.positions[0], quoted(self.scored.predictions[0])
+        about = f"Row {row} is predicted {label}; {len(rule)} features are kept."
         return Question(case.box(self._kept(rule)), claim, ask, about)
 
     def direction(self, rival: object, side: str | None) -> Direction | None:

@@ -35,7 +35,7 @@ class Least(NamedTuple):
 
 
 def margins(problem: Problem, atom: Atom) -> tuple[Atom, Atom]:
-    """Two atoms on the exact score: breaking the first breaks this one; meeting the second meets it."""
+    """Two atoms on the exact score: to break the first breaks this; to meet the second meets it."""
     exact = atom._replace(library=False)
     if not atom.library or problem.spacing is None:
         return exact, exact

@@ -35,6 +35,12 @@ class Request:
     def has_threshold(self) -> bool:
         return bool(self.tau or self.alpha or self.confidence)
 
+    @property
+    def only_sets(self) -> bool:
+        """Whether a record needs nothing beyond the features that force the class."""
+        extras = self.mct or self.refine or self.certify or self.has_threshold
+        return not extras and self.within is None
+
     def validate(self, decision: Decision) -> None:
         thresholds = sum(value is not None for value in (self.tau, self.alpha, self.confidence))
         regression = decision.task == "regression"

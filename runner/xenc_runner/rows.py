@@ -139,7 +139,7 @@ def inward(edge: float, limit: float) -> float:
 
 def changed(point: Point, row: Point) -> Array:
     """The features on which a point differs from the row."""
-    differs = point.cells != row.cells
+    differs: Array = point.cells != row.cells
     if point.numbers is not None and row.numbers is not None:
         differs |= (point.numbers < row.numbers) | (point.numbers > row.numbers)
     return differs

@@ -111,4 +111,5 @@ def html(record: "Explanation") -> str:
     items = "".join(f"<li>{escape(words)}</li>" for words in conditions(record) or [reason(record)])
     lead = "It changes with:" if record.kind == "contrastive" else "Because:"
     domain = escape(f"Domain: {record.domain}.")
-    return f"<div><b>{escape(headline(record))}</b> {lead}<ul>{items}</ul><small>{domain}</small></div>"
+    title = escape(headline(record))
+    return f"<div><b>{title}</b> {lead}<ul>{items}</ul><small>{domain}</small></div>"

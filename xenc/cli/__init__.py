@@ -27,9 +27,8 @@ class _Commands(click.Group):
             finally:
                 sys.stdout.flush()
         except (XencError, MemoryError) as error:
-            lines = (str(error) or "out of memory; use a smaller model or a larger machine").split(
-                "\n"
-            )
+            message = str(error) or "out of memory; use a smaller model or a larger machine"
+            lines = [*message.split("\n"), *getattr(error, "__notes__", ())]
             click.echo("xenc: " + "\n".join(map(printable, lines)), err=True)
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt as interrupt:

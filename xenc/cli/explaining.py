@@ -33,7 +33,10 @@ def _one_by_one(
     model: xenc.Model, records: Iterable[Any], as_json: bool, output: Path | None
 ) -> None:
     emit(
-        model, ([record] for record in records), as_json=as_json, journal=output and Journal(output)
+        model,
+        ([record] for record in records),
+        as_json=as_json,
+        journal=Journal(output) if output else None,
     )
 
 
@@ -47,7 +50,7 @@ def predict(model: xenc.Model, rows: Path, span: slice, as_json: bool, output: P
     Example:
       xenc predict model.json rows.csv -o predictions.csv
     """
-    journal = output and Journal(output)
+    journal = Journal(output) if output else None
     chunks, total = _checked(model, rows, span)
     emit(model, map(model.predict, chunks), as_json=as_json, journal=journal, total=total)
 
@@ -127,7 +130,9 @@ def explain(
         raise UsageError("--resume needs the rows in a file, and the -o of the interrupted run")
     if asked["certify"] and output is None and not as_json:
         raise UsageError("a certificate needs somewhere to go; add --json or -o FILE")
-    journal = output and Journal(output, _identity(model, rows, span, asked), resume=resume)
+    journal = (
+        Journal(output, _identity(model, rows, span, asked), resume=resume) if output else None
+    )
     chunks, total = _checked(model, rows, span)
     done = journal.statuses.total() if journal else 0
     if done:

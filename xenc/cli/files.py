@@ -141,7 +141,7 @@ def verify(
         model,
         ([verdict] for verdict in verdicts),
         as_json=as_json,
-        journal=output and Journal(output),
+        journal=Journal(output) if output else None,
     )
 
 

@@ -45,7 +45,8 @@ class Journal:
         with writing(self.path), self.path.open("rb") as file:
             if file.readline() not in (self.header, b""):
                 raise UsageError(
-                    f"{self.path} is from another model, table or options; leave out --resume to start again"
+                    f"{self.path} is from another model, table or options; "
+                    "leave out --resume to start again"
                 )
             self.size = file.tell()
             with suppress(msgspec.DecodeError, KeyError, TypeError, UnicodeError):

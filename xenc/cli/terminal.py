@@ -83,9 +83,8 @@ class Printer:
             yield from _attribution(record)
         elif isinstance(record, Verdict):
             left_out = f" (not checked: {', '.join(record.unchecked)})" * bool(record.unchecked)
-            yield printable(
-                f"row {record.row}: {record.verdict}{': ' * bool(record.message)}{record.message or ''}{left_out}"
-            )
+            said = ": ".join(filter(None, [record.verdict, record.message]))
+            yield printable(f"row {record.row}: {said}{left_out}")
         else:
             columns = self._columns(record)
             if not self.started:
@@ -179,7 +178,8 @@ def _notes(record: Explanation) -> Iterator[str]:
 
 def _attribution(record: Attribution) -> Iterator[str]:
     so_far = "" if record.status == "proved" else " so far; there may be more"
-    yield f"\n{record.abductive} abductive and {record.contrastive} contrastive explanations{so_far}."
+    counts = f"{record.abductive} abductive and {record.contrastive} contrastive"
+    yield f"\n{counts} explanations{so_far}."
     shares = sorted(record.relevant, key=lambda name: -record.attribution[name])
     rows = [
         (

@@ -4,6 +4,7 @@ import math
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from numbers import Number
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from xenc.tables.columns import Layout, Match
 from xenc.tables.numbers import MISSING, Numbers, Unreadable
-from xenc_encoder.labels import Labels, is_missing, plain
+from xenc_encoder.labels import Labels, is_missing, plain, shown
 from xenc_runner.rows import Rows
 from xenc_schemas.base import Array, Floats, Label, Value
 from xenc_schemas.errors import TableError
@@ -48,7 +49,7 @@ class _Categories(Labels):
                 and str(label).removesuffix(".0") in self.spelt
             ):
                 raise Unreadable(
-                    f"{label!r} is a number, but the model's categories are text; convert the column"
+                    f"{label!r} is a number, but the model's categories are text; convert it"
                 )
             return label
         if cell in self.spelt or not self.textual:
@@ -74,7 +75,7 @@ class _Categories(Labels):
 
 
 class Converter:
-    """Converts the chunks of one table. `place` says where a row of the current chunk is."""
+    """Converts the chunks of one table."""
 
     def __init__(self, layout: Layout, match: Match, numbers: Numbers, *, typed: bool) -> None:
         self.layout, self.match, self.numbers, self.typed = layout, match, numbers, typed
@@ -90,8 +91,9 @@ class Converter:
         ]
 
     def rows(
-        self, column: Callable[[int], Column], positions: range, place: Callable[[int], str]
+        self, column: Callable[[int], Column], positions: range, lines: Sequence[int] = ()
     ) -> Rows:
+        """`lines` are the rows' places in a text file."""
         features, match = self.layout.features, self.match
         rows = Rows(
             positions, np.full((len(positions), len(features)), np.nan), match.names, {}, {}
@@ -103,29 +105,16 @@ class Converter:
             try:
                 done.extend(map(read, cells))
             except Unreadable as cause:
-                raise TableError(
-                    f"{place(len(done))}, column {match.names[index]!r}: {cause}"
-                ) from None
+                row = f"row {positions[len(done)]}"
+                place = f"line {lines[len(done)]} ({row})" if lines else row
+                raise TableError(f"{place}, column {match.names[index]!r}: {cause}") from None
             return done
 
         for index, own_columns in enumerate(match.columns):
             if index in self.categories:
                 own = self.categories[index]
-                labels = each(
-                    index,
-                    column(own_columns[0]),
-                    lambda cell, own=own: own.read(cell, typed=self.typed),
-                )  # type: ignore[misc]
-                rows.numbers[:, index] = codes = [*map(own.code, labels)]
-                for row, (label, code) in enumerate(zip(labels, codes, strict=True)):
-                    if label is not None and (
-                        code == own.other or label != own.categories[int(code)]
-                    ):
-                        rows.originals[row, index] = (
-                            label
-                            if not isinstance(label, float) or math.isfinite(label)
-                            else str(label)
-                        )
+                reader = partial(own.read, typed=self.typed)
+                _fill_labels(rows, index, own, each(index, column(own_columns[0]), reader))
             elif own_columns:
                 read = [
                     quick[p] if p in quick else each(index, column(p), self._number)
@@ -167,6 +156,14 @@ class Converter:
         raise Unreadable(f"{cell!r:.60} is not a number; convert the column")
 
 
+def _fill_labels(rows: Rows, index: int, own: Labels, labels: list[Value]) -> None:
+    """Store a column's codes, and each label that its code would not give back."""
+    rows.numbers[:, index] = codes = [*map(own.code, labels)]
+    for row, (label, code) in enumerate(zip(labels, codes, strict=True)):
+        if label is not None and (code == own.other or label != own.categories[int(code)]):
+            rows.originals[row, index] = shown(label) if isinstance(label, float) else label
+
+
 def _hot(feature: Feature, members: Floats, rows: Rows) -> Floats:
     """The category of each row of a one-hot group."""
     ones = (members == 1).sum(axis=0)
@@ -174,7 +171,8 @@ def _hot(feature: Feature, members: Floats, rows: Rows) -> Floats:
     valid = np.isin(members, (0, 1)).all(axis=0) & ((ones == 1) | (allows_none & (ones == 0)))
     for row in np.flatnonzero(~valid).tolist():
         rows.faults.setdefault(row, f"the columns of the group {feature.name!r} are not one-hot")
-    return np.where(ones == 0, len(members) * valid, (members == 1).argmax(axis=0)).astype(float)
+    codes = np.where(ones == 0, len(members) * valid, (members == 1).argmax(axis=0))
+    return np.asarray(codes, dtype=float)
 
 
 def blanked(rows: Rows, layout: Layout) -> Rows:

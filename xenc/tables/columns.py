@@ -100,7 +100,8 @@ class Layout:
             )
         if absent:
             raise TableError(
-                f"there is no column {listing(absent)}; add or rename it. The header has {listing(header)}"
+                f"there is no column {listing(absent)}; add or rename it. "
+                f"The header has {listing(header)}"
             )
         return Match(
             columns, names if len(set(names)) == len(names) else [f.name for f in self.features]

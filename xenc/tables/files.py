@@ -16,6 +16,7 @@ from xenc.tables import frames
 from xenc.tables.cells import Converter
 from xenc.tables.columns import Layout
 from xenc.tables.numbers import Numbers, Unreadable
+from xenc_encoder.labels import listing
 from xenc_runner.rows import Rows
 from xenc_schemas.errors import TableError, naming
 
@@ -100,7 +101,7 @@ def _find_header(text: IO[str], layout: Layout) -> tuple[list[str], int, str]:
 
 
 def _is_data(cells: list[str]) -> bool:
-    """Whether a line holds numbers, other than the 0, 1, 2, ... that pandas puts on bare columns."""
+    """Whether a line holds numbers, other than pandas' names for bare columns: 0, 1, 2, ..."""
     numbers = Numbers(None, point_is_usual=True)
     numbers.learn(cells)
     try:
@@ -123,7 +124,7 @@ def _delimited(text: IO[str], layout: Layout, *, piped: bool) -> Iterator[Rows]:
     if not layout.recognised(header) and _is_data(header):
         if layout.model.named or len(header) != len(layout.in_order()):
             raise TableError(
-                f"there is no header; add a first line that names {', '.join(layout.in_order()[:3])}, ..."
+                f"there is no header; add a first line that names {listing(layout.in_order(), 3)}"
             )
         header, records = list(layout.in_order()), chain([header], reader)
     while not header[-1].strip():
@@ -140,8 +141,8 @@ def _delimited(text: IO[str], layout: Layout, *, piped: bool) -> Iterator[Rows]:
                 continue
             if len(cells) < width or "".join(cells[width:]).strip():
                 raise TableError(
-                    f"line {skipped + reader.line_num} has {len(cells)} cells, and the header {width}; "
-                    f"remove the line, or quote any cell that holds {delimiter!r}"
+                    f"line {skipped + reader.line_num} has {len(cells)} cells, and the header "
+                    f"{width}; remove the line, or quote any cell that holds {delimiter!r}"
                 )
             chunk.append(cells)
             places.append(skipped + reader.line_num)
@@ -151,7 +152,5 @@ def _delimited(text: IO[str], layout: Layout, *, piped: bool) -> Iterator[Rows]:
             return
         columns = list(zip(*chunk, strict=False))
         positions = range(start, start + len(chunk))
-        yield converter.rows(
-            columns.__getitem__, positions, lambda row: f"line {places[row]} (row {positions[row]})"
-        )  # noqa: B023
+        yield converter.rows(columns.__getitem__, positions, places)
         start, size = start + len(chunk), min(2 * size, most)

@@ -68,7 +68,7 @@ def _listed(cells: Any) -> Column:
 def _pandas_cells(series: Any) -> Array:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
         return np.asarray(series)
-    return np.where(series.isna(), None, series.astype(object))
+    return np.where(series.isna(), np.array(None), series.astype(object))
 
 
 def _from_pandas(frame: Any, layout: Layout) -> Iterator[Rows]:
@@ -124,4 +124,4 @@ def from_columns(
     for start in range(0, count, size):
         positions = range(first + start, first + min(start + size, count))
         chunk = [column[start : start + size] for column in columns]
-        yield converter.rows(chunk.__getitem__, positions, lambda row: f"row {positions[row]}")  # noqa: B023
+        yield converter.rows(chunk.__getitem__, positions)

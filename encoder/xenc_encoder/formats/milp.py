@@ -107,7 +107,7 @@ class _Builder:
             low,
             high,
             binary != 0,
-            np.bincount(cost_columns, cost_values, len(self.names)),
+            np.bincount(cost_columns, cost_values, len(self.names)).astype(float),
             np.array(self.rhs, dtype=float),
             np.array(self.equality, dtype=bool),
             np.searchsorted(column[order], np.arange(len(self.names) + 1)),
@@ -155,14 +155,14 @@ class _Builder:
         return {column: value for column, value in total.items() if value}
 
     def trees(self, forest: Forest, only: Direction | None) -> list[tuple[Ints, Floats]]:
-        """Each output's sum. With `only`, just the parts that can move that direction in the box."""
+        """Each output's sum. With `only`, just what can move that direction in the box."""
         order = forest.order
         splits, leaves = np.ones(len(forest.test), bool), np.ones(len(forest.leaves), bool)
         features = np.flatnonzero(forest.used)
         if only is not None:
-            counted = forest.weights(only).any(axis=1)
+            counted = forest.counted(only)
             splits, leaves = forest.reachable(self.box.cells)
-            splits = splits & forest.open_sides(self.box.cells).all(axis=1)[forest.test]
+            splits = splits & np.logical_and(*forest.open_sides(self.box.cells).T)[forest.test]
             splits &= np.repeat(counted, np.diff(order.tree_splits))
             leaves = leaves & counted[forest.leaf_tree]
             features = names.open_features(self.problem, self.box)
@@ -181,7 +181,7 @@ class _Builder:
         tests, test_of = np.unique(forest.test[chosen], return_inverse=True)
         described = map(forest.ensemble.tests.__getitem__, tests.tolist())
         rights = [self.among(test.feature, test.right) for test in described]
-        lefts = [{**right, ONE: right.get(ONE, 0) - 1} for right in rights]
+        lefts: list[Expression] = [{**right, ONE: right.get(ONE, 0) - 1} for right in rights]
         # The leaves under a side sum to at most its literal: `right`, or 1 less `right`.
         for side, (literals, sign) in enumerate(((lefts, 1), (rights, -1))):
             rows, counts = self.rows(len(chosen), 0), edges[side + 1] - edges[side]

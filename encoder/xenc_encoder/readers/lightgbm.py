@@ -106,7 +106,7 @@ def _cutoff(scale: float, rounds: int) -> float:
 
 
 def _numbers(tree: dict[str, str], key: str, kind: type, count: int) -> Array:
-    values = np.array(tree.get(key, "").split(), dtype=kind)
+    values: Array = np.array(tree.get(key, "").split(), dtype=kind)
     if len(values) != count:
         raise ModelError(f"a tree's {key} has the wrong length; save the model again")
     return values

@@ -177,7 +177,7 @@ def _coefficients(estimator: Any) -> tuple[Floats, Floats]:
 def _linear(estimator: Any) -> Model:
     kind = kind_of(estimator)
     parts = estimator.estimators_ if kind == "OneVsRestClassifier" else [estimator]
-    if any(kind_of(part) not in _LINEAR for part in parts):
+    if parts[0] is not estimator and any(kind_of(part) not in _LINEAR for part in parts):
         raise UnsupportedModelError(f"OneVsRestClassifier is read only over {', '.join(_LINEAR)}")
     weights, bias = map(np.concatenate, zip(*map(_coefficients, parts), strict=True))
     logistic = kind_of(parts[0]).startswith("LogisticRegression")

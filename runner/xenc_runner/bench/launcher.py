@@ -8,6 +8,7 @@ import resource
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from xenc_runner.processes import die_with_parent
 
@@ -18,10 +19,10 @@ def launch(folder: str, given: str, words: list[str]) -> None:
     die_with_parent(folder, 1)
     resource.setrlimit(resource.RLIMIT_FSIZE, (MOST_OUTPUT, MOST_OUTPUT))
     with (
-        open(given, "rb") as text,
-        open(f"{folder}/out", "ab") as out,
-        open(f"{folder}/err", "wb") as err,
-    ):  # noqa: PTH123
+        Path(given).open("rb") as text,
+        Path(folder, "out").open("ab") as out,
+        Path(folder, "err").open("wb") as err,
+    ):
         started = time.monotonic()
         process = subprocess.Popen(words, stdin=text, stdout=out, stderr=err)
         _, status, usage = os.wait4(process.pid, 0)

@@ -1,4 +1,4 @@
-"""Command lines for solvers that come as Python libraries. Each reads the file with its own parser."""
+"""Command lines for solvers that are Python libraries. Each reads with its own parser."""
 
 import sys
 

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 import sysconfig
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
@@ -56,7 +57,7 @@ def _cbc() -> tuple[str, ...] | None:
     )
 
 
-_KNOWN = {
+_KNOWN: dict[str, tuple[str, Callable[[], tuple[str, ...] | None]]] = {
     "z3": ("smt2", lambda: _command("z3", "-smt2", FILE)),
     "cvc5": (
         "smt2",
@@ -88,7 +89,7 @@ def program(spec: str) -> Program:
             f"unknown solver {spec!r}; give NAME=COMMAND, or one of {', '.join(_KNOWN)}"
         )
     kind, find = _KNOWN[spec]
-    if (found := find()) is None:  # type: ignore[no-untyped-call]
+    if (found := find()) is None:
         raise SolverError(f"solver {spec!r} is not installed; docs/solvers.md says how to get it")
     return Program(spec, kind, found)
 
@@ -96,7 +97,7 @@ def program(spec: str) -> Program:
 def installed() -> list[Program]:
     return [
         Program(name, kind, words) for name, (kind, find) in _KNOWN.items() if (words := find())
-    ]  # type: ignore[no-untyped-call]
+    ]
 
 
 def judge(entry: SuiteFile, output: str, *, finished: bool) -> tuple[Outcome, str]:

@@ -66,22 +66,13 @@ def write_suite(
         earlier = {INDEX, *(entry.file for entry in read_index(folder).files)}
     except UsageError:
         earlier = set()
-    drafter, seen, entries = _Drafter(engine, licence or NO_LICENCE, encoding), set(), []
+    drafter, entries = _Drafter(engine, licence or NO_LICENCE, encoding), []
+    seen: set[object] = set()
     with new_folder(folder, earlier) as staged:
         for row, case in _cases(engine, chunks, request):
             for draft in drafter.drafts(case, request):
-                # Rows in the same cells ask a tree model the same question, whatever their numbers.
-                trees = isinstance(engine.problem.body, Forest) and draft.kind != "deletion"
-                cells = draft.box.cells[case.used[engine.problem.grid.feature]].tobytes()
-                same = (
-                    draft.name.partition("-")[0],
-                    draft.name[-4:],
-                    cells,
-                    case.claim,
-                    draft.optimum,
-                )
                 content = draft.text.encode()
-                keys = {hashlib.sha256(content).hexdigest(), *[same] * trees}
+                keys = {hashlib.sha256(content).digest(), *_same_question(case, draft)}
                 if seen.isdisjoint(keys):
                     seen |= keys
                     entries.append(_entry(engine.problem, row, draft, content))
@@ -91,6 +82,13 @@ def write_suite(
         index = SuiteIndex("xenc-suite", 1, engine.problem.model.source, entries)
         (staged / INDEX).write_bytes(msgspec.json.format(msgspec.json.encode(index)) + b"\n")
     return index
+
+
+def _same_question(case: Case, draft: _Draft) -> Iterator[object]:
+    """Rows in the same cells ask a tree model the same question, whatever their numbers."""
+    if isinstance(case.problem.body, Forest) and draft.kind != "deletion":
+        cells = draft.box.cells[case.used[case.problem.grid.feature]].tobytes()
+        yield Path(draft.name).suffix, draft.kind, cells, case.claim, draft.optimum
 
 
 def _cases(engine: Engine, chunks: Iterable[Rows], request: Request) -> Iterator[tuple[int, Case]]:
@@ -140,7 +138,8 @@ class _Drafter:
         self.preamble = [
             "(set-info :smt-lib-version 2.6)",
             LOGIC,
-            f"(set-info :source |\nGenerator: xenc\nApplication: formal explanation of a trained model\n{source}\n|)",
+            "(set-info :source |\nGenerator: xenc",
+            f"Application: formal explanation of a trained model\n{source}\n|)",
             '(set-info :license "{}")'.format(licence.replace('"', '""')),
             '(set-info :category "industrial")',
         ]

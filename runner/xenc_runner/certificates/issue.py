@@ -42,10 +42,8 @@ def issue(
     """The fields to add to a proved record."""
     problem, kept = case.problem, finding.kept
     try:
-        if (
-            finding.witness is not None
-        ):  # contrastive: with any one feature put back, the claim holds
-            boxes = [case.box(~kept | _only(kept, feature)) for feature in np.flatnonzero(kept)]
+        if finding.witness is not None:  # contrastive: put any one feature back, and it holds
+            boxes = [case.box(~kept | _only(kept, f)) for f in np.flatnonzero(kept).tolist()]
             proofs = [_proofs(case, box, _required(case), []) for box in boxes]
             points: Sequence[Point] = []
         else:
@@ -72,7 +70,7 @@ def issue(
 
 
 def _only(like: Mask, feature: int) -> Mask:
-    return np.arange(len(like)) == feature
+    return np.equal(np.arange(len(like)), feature)
 
 
 def _required(case: Case) -> Claim:

@@ -38,7 +38,7 @@ def inflate(case: Case, finding: Finding, order: Ints) -> None:
 
 def slab(case: Case, box: Box, feature: int, cells: Sequence[int] | Ints) -> Box:
     """The box with one feature moved to these cells."""
-    moved = Box(*(part.copy() for part in box))
+    moved = Box(box.cells.copy(), box.low.copy(), box.high.copy(), box.whole)
     moved.cells[case.problem.grid.of(feature)] = False
     moved.cells[cells] = True
     moved.low[feature], moved.high[feature] = case.domain.low[feature], case.domain.high[feature]

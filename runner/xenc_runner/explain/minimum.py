@@ -56,7 +56,7 @@ def minimum(
 def _extend(
     case: Case, kept: Mask, sets: HittingSets, costs: Floats, best: Fraction
 ) -> Mask | None:
-    """Record witnesses against a set, and hit them, until it suffices or costs as much as the best."""
+    """Record witnesses against a set and hit them, until it suffices or is no cheaper."""
     spent = total(costs, kept)
     while spent < best:
         answer = case.suffices(kept)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -15,6 +16,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # numba's cache misses an edit to a callee in another file, so every name carries all sources.
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+#: Casts as numba compiles them. Unsigned indices spare it the test for negative ones.
+u32: Callable[[Any], int] = cast(Any, np.uint32)
+i64: Callable[[Any], int] = cast(Any, np.int64)
+f32: Callable[[Any], float] = cast(Any, np.float32)
 
 
 def kernel(function: Function) -> Function:

@@ -71,9 +71,11 @@ class Scratch(NamedTuple):
 
 
 def new_scratch(nodes: int, tests: int, cells: int, features: int) -> Scratch:
-    by_edge = [np.zeros(2 * nodes, kind) for kind in ("i8", "f4", "u1", "f4", "u4")]
-    by_test = [*(np.zeros(tests, kind) for kind in ("i8", "u1", "u4"))]
-    wanted = np.zeros(2 * (tests + cells + 1), "f4")
-    by_cell = [np.zeros(cells + 1, kind) for kind in ("u1", "u4", "i8")]
-    by_feature = [np.zeros(features, kind) for kind in ("u4", "i8", "i8")]
-    return Scratch(*by_edge, *by_test, wanted, *by_cell, *by_feature)
+    layout = (
+        (2 * nodes, "i8 f4 u1 f4 u4"),
+        (tests, "i8 u1 u4"),
+        (2 * (tests + cells + 1), "f4"),
+        (cells + 1, "u1 u4 i8"),
+        (features, "u4 i8 i8"),
+    )
+    return Scratch(*(np.zeros(size, kind) for size, kinds in layout for kind in kinds.split()))

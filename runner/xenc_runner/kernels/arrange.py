@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from xenc_runner.kernels import entry, kernel
+from xenc_runner.kernels import entry, i64, kernel
 from xenc_runner.kernels.climb import Climber, best_cell, descend, move, place
 from xenc_runner.kernels.search import Search
 from xenc_runner.kernels.walk import Walk
@@ -36,7 +34,7 @@ def _harm(climber: Climber, walk: Walk, targets: Array, feature: int) -> int:
         score = best_cell(climber, target.direction, feature, walk.domain)[1]
         if score < target.sure:
             return BREAKS
-        worst = max(worst, np.int64((before - score) / (before - target.sure + 1) * 2**30))
+        worst = max(worst, i64((before - score) / (before - target.sure + 1) * 2**30))
     return worst
 
 

@@ -8,9 +8,7 @@ it is integer arithmetic, so the bound is exact; floats only steer the prices.
 
 from typing import Any
 
-import numpy as np
-
-from xenc_runner.kernels import kernel, loose_kernel
+from xenc_runner.kernels import f32, i64, kernel, loose_kernel, u32
 from xenc_runner.kernels.arena import NOTHING, ROOT, UNORDERED, Arena, Scratch
 from xenc_schemas.base import Array
 
@@ -53,10 +51,10 @@ def ascend(arena: Arena, scratch: Scratch, frame: Any, goal: Any, patience: int)
         if score < goal.limit or norm == 0 or patience == 0 or step == MOST_STEPS - 1:
             break
         highest, first_gap = max(highest, bound), first_gap if step else goal.limit - bound
-        length = np.float32(stride * max(goal.limit - bound + OVERSHOOT * first_gap, 0) / norm)
+        length = f32(stride * max(goal.limit - bound + OVERSHOOT * first_gap, 0) / norm)
         half, cap, mask = goal.grain >> 1, goal.cap, -goal.grain
         for edge in range(edges):
-            moved = price[edge] + np.int64(length * drift[edge]) + half
+            moved = price[edge] + i64(length * drift[edge]) + half
             price[edge] = min(max(moved, 0), cap) & mask
     return bound
 
@@ -80,8 +78,8 @@ def _trees_pay(arena: Arena, scratch: Scratch, frame: Any) -> int:
         pull[test] = 0
     total = 0
     for back in range(1, frame.nodes):
-        index = np.uint32(frame.nodes - back)
-        node, left, right = nodes[index], np.uint32(2 * index), np.uint32(2 * index + 1)
+        index = u32(frame.nodes - back)
+        node, left, right = nodes[index], u32(2 * index), u32(2 * index + 1)
         by_left, by_right = below[left] + price[left], below[right] + price[right]
         cheapest = min(by_left, by_right)
         total += cheapest * (node.up == ROOT) - price[left]
@@ -102,14 +100,14 @@ def _features_collect(arena: Arena, scratch: Scratch, frame: Any) -> int:
         profit[run.low] += pull[run.test]
         profit[run.high] -= pull[run.test]
     total = running = 0
-    cell = np.uint32(0)
+    cell = u32(0)
     while cell < frame.cells:
         feature, most, pick = cells[cell].feature, running + profit[cell], cell
         while cell < frame.cells and cells[cell].feature == feature:
             running += profit[cell]
             pick = cell if running > most else pick
             most = max(most, running)
-            cell = np.uint32(cell + 1)
+            cell = u32(cell + 1)
         scratch.pick[feature] = pick
         total += most
     return total
@@ -128,10 +126,10 @@ def _flag_edges(arena: Arena, scratch: Scratch, frame: Any) -> None:
         side[test] = 0
     for index in range(frame.runs):
         run = runs[index]
-        side[run.test] |= np.uint32(scratch.pick[run.feature] - run.low) < run.high - run.low
+        side[run.test] |= u32(scratch.pick[run.feature] - run.low) < run.high - run.low
     flags[0], flags[1] = ON_PATH | REACHED | AGREES, 0
     for index in range(1, frame.nodes):
-        node, left, right = nodes[index], np.uint32(2 * index), np.uint32(2 * index + 1)
+        node, left, right = nodes[index], u32(2 * index), u32(2 * index + 1)
         rightward = flags[right] * ON_PATH + side[node.test] * (REACHED | AGREES)
         above = flags[node.up] | AGREES
         flags[left], flags[right] = above & ~rightward, above & rightward
@@ -140,11 +138,11 @@ def _flag_edges(arena: Arena, scratch: Scratch, frame: Any) -> None:
 @loose_kernel
 def _steer(flags: Array, price: Array, drift: Array, visits: Array) -> float:
     """Update the direction of the prices, and return its squared length."""
-    norm = np.float32(0)
+    norm = f32(0)
     for edge in range(len(price)):
-        on_path = np.float32(flags[edge] & ON_PATH)
-        moved = on_path - np.float32(flags[edge] >> 2) + np.float32(MOMENTUM) * drift[edge]
-        moved = moved if price[edge] > 0 else max(moved, np.float32(0))
+        on_path = f32(flags[edge] & ON_PATH)
+        moved = on_path - f32(flags[edge] >> 2) + f32(MOMENTUM) * drift[edge]
+        moved = moved if price[edge] > 0 else max(moved, f32(0))
         drift[edge] = moved
         visits[edge] += on_path
         norm += moved * moved

@@ -1,10 +1,8 @@
-"""Local search for a low score, one feature at a time. It finds most witnesses, and proves nothing."""
+"""Local search for a low score, a feature at a time. It finds witnesses, and proves nothing."""
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from xenc_runner.kernels import entry, kernel
+from xenc_runner.kernels import entry, kernel, u32
 from xenc_runner.kernels.trees import Trees, side_of
 from xenc_schemas.base import Array
 
@@ -39,13 +37,11 @@ def bit(feature: int) -> int:
 @kernel
 def _touching(climber: Climber, direction: int, features: int) -> int:
     """List the trees whose path may test one of these features, and count them."""
-    count = np.uint32(0)
+    count = u32(0)
     for tree in range(climber.first[direction], climber.first[direction + 1]):
         climber.touched[count] = tree
-        count = np.uint32(
-            count + ((climber.uses[tree] & features != 0) | (features == EVERY_FEATURE))
-        )
-    return count  # type: ignore[return-value]
+        count = u32(count + ((climber.uses[tree] & features != 0) | (features == EVERY_FEATURE)))
+    return count
 
 
 @kernel
@@ -57,10 +53,10 @@ def retrace(climber: Climber, direction: int, changed: int) -> int:
         tree = climber.touched[index]
         node, uses = climber.roots[tree], 0
         while node >= 0:
-            split = splits[np.uint32(node)]
+            split = splits[u32(node)]
             uses |= bit(split.feature)
             node = split.child[side_of(split, flips, at[split.feature])]
-        value = gain[np.uint32(~node)]
+        value = gain[u32(~node)]
         total += value - climber.held[tree]
         climber.held[tree], climber.uses[tree] = value, uses
     climber.total[direction] = total
@@ -101,26 +97,26 @@ def _survey(climber: Climber, direction: int, feature: int) -> bool:
     for index in range(count):
         tree = climber.touched[index]
         score -= climber.held[tree]
-        node, low, high, depth = climber.roots[tree], start, end, np.uint32(0)
+        node, low, high, depth = climber.roots[tree], start, end, u32(0)
         while True:
             while node >= 0:
-                split = splits[np.uint32(node)]
+                split = splits[u32(node)]
                 if split.feature != feature:
                     node = split.child[side_of(split, flips, at[split.feature])]
                     continue
                 flip = split.first
                 while flip < split.end and flips[flip] <= low:
-                    flip = np.uint32(flip + 1)
+                    flip = u32(flip + 1)
                 if flip < split.end and flips[flip] < high:  # come back here for the cells beyond
                     stack[depth, 0], stack[depth, 1], high = node, high, flips[flip]
-                    depth = np.uint32(depth + 1)
+                    depth = u32(depth + 1)
                 node = split.child[flip & 1]
-            profile[low] += gain[np.uint32(~node)]
-            profile[high] -= gain[np.uint32(~node)]
+            profile[low] += gain[u32(~node)]
+            profile[high] -= gain[u32(~node)]
             if depth == 0:
                 break
-            depth = np.uint32(depth - 1)
-            node, low, high = stack[depth, 0], high, np.uint32(stack[depth, 1])
+            depth = u32(depth - 1)
+            node, low, high = stack[depth, 0], high, u32(stack[depth, 1])
     for cell in range(start, end):
         score += profile[cell]
         profile[cell] = score

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from xenc_runner.kernels import kernel
+from xenc_runner.kernels import i64, kernel, u32
 from xenc_runner.kernels.arena import DEAD, ROOT, UNORDERED, Arena, Scratch
 
 OPEN, USED = 2, 3  # a test's state, beside 0 for all left and 1 for all right
@@ -51,28 +49,28 @@ def _copy_nodes(arena: Arena, scratch: Scratch, parent: Any, child: Any) -> None
     old_price, new_price = arena.price[2 * parent.node :], arena.price[2 * child.node :]
     slot, state = scratch.slot, scratch.side
     slot[ROOT], new_value[ROOT] = ROOT, parent.constant
-    index, count = np.uint32(1), np.uint32(1)
+    index, count = u32(1), u32(1)
     while index < parent.nodes:
         node = old[index]
         target, side = slot[node.up], state[node.test]
-        left, right = np.uint32(2 * index), np.uint32(2 * index + 1)
-        index = np.uint32(index + 1)
+        left, right = u32(2 * index), u32(2 * index + 1)
+        index = u32(index + 1)
         if target == DEAD:
             slot[left] = slot[right] = DEAD
             index = max(index, node.after)
         elif side < OPEN:
-            taken = np.uint32(left + side)
-            slot[taken], slot[np.uint32(taken ^ 1)] = target, DEAD
+            taken = u32(left + side)
+            slot[taken], slot[u32(taken ^ 1)] = target, DEAD
             new_value[target] += old_value[taken]
         else:
             state[node.test] = USED
             copy = new[count]
             copy.up, copy.test, copy.origin, copy.after = target, node.test, node.origin, 0
-            first, second = np.uint32(2 * count), np.uint32(2 * count + 1)
+            first, second = u32(2 * count), u32(2 * count + 1)
             slot[left], slot[right] = first, second
             new_value[first], new_value[second] = old_value[left], old_value[right]
             new_price[first], new_price[second] = old_price[left], old_price[right]
-            count = np.uint32(count + 1)
+            count = u32(count + 1)
     child.nodes, child.constant = count, new_value[ROOT]
     new_value[ROOT] = new_value[DEAD] = new_price[ROOT] = new_price[DEAD] = 0
 
@@ -88,16 +86,16 @@ def _merge_cells(arena: Arena, scratch: Scratch, parent: Any, child: Any) -> Non
         run = runs[index]
         if scratch.side[run.test] == USED:
             rank[run.low] = rank[run.high] = live[run.feature] = 1
-    count, feature, fresh = np.uint32(0), -1, False
+    count, feature, fresh = u32(0), -1, False
     for cell in range(parent.cells):
         fresh |= (rank[cell] != 0) | (old[cell].feature != feature)
-        feature = np.int64(old[cell].feature)
+        feature = i64(old[cell].feature)
         rank[cell] = count
         if fresh & (allowed[cell] != 0):
             fresh = False
             scratch.point[old[cell].feature] = old[cell].origin
             new[count] = old[cell]
-            count = np.uint32(count + live[old[cell].feature])
+            count = u32(count + live[old[cell].feature])
     rank[parent.cells] = child.cells = count
 
 
@@ -106,19 +104,19 @@ def _copy_tests(arena: Arena, scratch: Scratch, parent: Any, child: Any) -> None
     old, new = arena.tests[parent.test :], arena.tests[child.test :]
     old_runs, new_runs = arena.runs[parent.run :], arena.runs[child.run :]
     rank, state, renumbered = scratch.rank, scratch.side, scratch.renumbered
-    count = np.uint32(0)
+    count = u32(0)
     for index in range(parent.tests):
         test, copy = old[index], new[count]
         copy.origin, copy.feature = test.origin, test.feature
         copy.cut = UNORDERED if test.cut == UNORDERED else rank[test.cut]
         renumbered[index] = count
-        count = np.uint32(count + (state[index] == USED))
-    child.tests, count = count, np.uint32(0)
+        count = u32(count + (state[index] == USED))
+    child.tests, count = count, u32(0)
     for index in range(parent.runs):
         run, copy = old_runs[index], new_runs[count]
         copy.low, copy.high = rank[run.low], rank[run.high]
         copy.test, copy.feature = renumbered[run.test], run.feature
-        count = np.uint32(count + ((state[run.test] == USED) & (copy.low < copy.high)))
+        count = u32(count + ((state[run.test] == USED) & (copy.low < copy.high)))
     child.runs = count
     nodes = arena.nodes[child.node :]
     for index in range(1, child.nodes):

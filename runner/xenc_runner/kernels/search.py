@@ -129,7 +129,7 @@ def run(search: Search, until: int) -> int:
 def _has_room(search: Search, frame: Any) -> bool:
     """Whether a child of this size would fit, and the frame's part of the log."""
     arena, goal = search.arena, search.goal[0]
-    return (  # type: ignore[no-any-return]
+    return (
         goal.depth + 1 < len(arena.frames)
         and frame.node + 2 * frame.nodes < len(arena.nodes)
         and frame.test + 2 * frame.tests < len(arena.tests)

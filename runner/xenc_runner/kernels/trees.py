@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from xenc_encoder.forest import Forest
-from xenc_runner.kernels import entry, kernel
+from xenc_runner.kernels import entry, f32, i64, kernel, u32
 from xenc_schemas.base import Array, Floats, Ints
 
 SPLIT = np.dtype(
@@ -43,10 +43,10 @@ def trees_of(forest: Forest) -> Trees:
 @kernel
 def side_of(split: Any, flips: Array, cell: int) -> int:
     """1 if the cell goes right, else 0."""
-    side = np.int64(np.uint32(cell - split.low) < split.width)
+    side = i64(u32(cell - split.low) < split.width)
     for flip in range(split.first + 2, split.end):
         side ^= flips[flip] <= cell
-    return side  # type: ignore[return-value]
+    return side
 
 
 @entry
@@ -55,7 +55,7 @@ def locate(lows: Floats, start: Array, numbers: Floats, cells: Ints) -> None:
     for row in range(numbers.shape[0]):
         for feature in range(numbers.shape[1]):
             number = numbers[row, feature]
-            cell, missing = np.int64(start[feature]), np.int64(start[feature + 1]) - 1
+            cell, missing = i64(start[feature]), i64(start[feature + 1]) - 1
             count = missing - cell
             while count > 1:
                 half = count >> 1
@@ -84,12 +84,12 @@ def add_leaves(
         for tree in range(len(trees.roots)):
             node = trees.roots[tree]
             while node >= 0:
-                split = splits[np.uint32(node)]
+                split = splits[u32(node)]
                 node = split.child[side_of(split, flips, point[split.feature])]
             leaves[tree] = ~node
             for column in range(values.shape[1]):
                 value, own = values[~node, column], sums[row, outputs[tree] + column]
-                own[0] = np.float32(own[0] + value) if single else own[0] + value
+                own[0] = f32(own[0] + value) if single else own[0] + value
                 total = own[1] + value
                 added = total - own[1]
                 own[2] += (own[1] - (total - added)) + (value - added)

@@ -10,7 +10,7 @@ from xenc_encoder.terms import along
 from xenc_runner.guide import Group, Guesses, Guide
 from xenc_runner.linear.scorer import LinearScorer
 from xenc_runner.scoring import Point
-from xenc_schemas.base import Floats, Ints
+from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Atom, Box, Claim, Direction
 
 
@@ -99,7 +99,7 @@ def _bound(atom: Atom) -> Fraction:
     return atom.bound
 
 
-def _delete(losses: Floats, rooms: Floats, orders: Ints) -> tuple[Floats, Floats]:
+def _delete(losses: Floats, rooms: Floats, orders: Ints) -> tuple[Mask, Floats]:
     """Which steps drop their feature, and by how little each row's closest step was decided."""
     steps = np.take_along_axis(losses, orders[None], axis=2).transpose(2, 0, 1)
     after, room = np.empty(steps.shape), rooms

@@ -36,7 +36,7 @@ class LinearScorer(Scorer):
 
     def locate(self, numbers: Floats) -> Ints:
         cells = self.grid.start[:-1] + np.isnan(numbers)
-        for index in np.flatnonzero(self.grid.categorical):
+        for index in np.flatnonzero(self.grid.categorical).tolist():
             cells[:, index] = self.grid.start[index] + locate(
                 self.grid.features[index], numbers[:, index]
             )

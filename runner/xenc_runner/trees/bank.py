@@ -17,7 +17,6 @@ from xenc_runner.kernels.trees import Trees
 from xenc_schemas.base import Array, Ints
 from xenc_schemas.claim import Atom, Direction
 
-
 _WORK_A_SECOND, _SLICE_SECONDS = 1e8, 0.1
 
 
@@ -37,7 +36,7 @@ class Bank:
         self.forest = forest
         self.index = {direction: position for position, direction in enumerate(directions)}
         weights = [forest.weights(direction) for direction in directions]
-        counted = [np.flatnonzero(weight.any(axis=1)) for weight in weights]
+        counted = [np.flatnonzero(forest.counted(direction)) for direction in directions]
         low, high = forest.extremes(forest.leaves)
         terms = 4 * len(forest.test) + len(forest)  # leaves, prices paid and prices collected
         largest = max(2 * terms * float((high - low).max()), float(np.abs(forest.leaves).max()))
@@ -56,7 +55,8 @@ class Bank:
             least = forest.extremes(floors)[0]
             gain[position] = (floors - least[forest.leaf_tree]).sum(axis=1)
             self.lost.append(int(forest.extremes(np.ceil(scaled) - np.floor(scaled))[1].sum()))
-            self.offset.append(forest.bias(direction) * self.scale + sum(least.ravel().tolist()))
+            taken_out: int = sum(least.ravel().tolist())
+            self.offset.append(forest.bias(direction) * self.scale + taken_out)
         self.cap = int(gain.max())
         self.limit = lru_cache(maxsize=256)(self._limit)
         self.search = self._search(gain, counted)

@@ -84,9 +84,8 @@ class TreeScorer(Scorer):
     def floor(self, box: Box, direction: Direction) -> Fraction:
         forest = self.forest
         signed = self._weights(direction)[forest.leaf_tree] * forest.leaves
-        least = forest.extremes(np.where(forest.reachable(box.cells)[1][:, None], signed, np.nan))[
-            0
-        ]
+        reached = forest.reachable(box.cells)[1]
+        least = forest.extremes(np.where(reached[:, None], signed, np.nan))[0]
         return (forest.bias(direction) + exact_sum(least.ravel().tolist())) / self._divisor
 
     def region(self, point: Point, atom: Atom) -> Mask:
@@ -96,7 +95,7 @@ class TreeScorer(Scorer):
         only[point.cells] = True
         splits = forest.reachable(only)[0]
         if not atom.library:
-            counted = self._weights(atom.direction).any(axis=1)
+            counted = forest.counted(atom.direction)
             splits = splits & np.repeat(counted, np.diff(forest.order.tree_splits))
         cells = np.ones(len(grid), dtype=bool)
         for test in np.unique(forest.test[splits]).tolist():

@@ -134,7 +134,8 @@ def _multipliers(proof: Proof, shift: int) -> Iterator[tuple[int, int]]:
 
 def check_tree(trees: Trees, box: list[Span], atom: Atom, proof: Proof) -> None:
     """The branches split the box without remainder, and each leaf must be closed."""
-    multipliers, needed = _multipliers(proof, proof.grain + trees.bits), trees.least_safe(atom)
+    multipliers = _multipliers(proof, proof.grain + trees.bits)
+    unsafe = trees.least_safe(atom) - trees.step  # no score lies between multiples of the step
     pending = [(_whole_forest(trees, atom.direction), [span.cells for span in box])]
     for step in proof.steps:
         require(pending, "a proof has steps after its last leaf")
@@ -147,7 +148,7 @@ def check_tree(trees: Trees, box: list[Span], atom: Atom, proof: Proof) -> None:
                 pending.append(
                     (forest, [*cells[:feature], cells[feature] & side, *cells[feature + 1 :]])
                 )
-        elif _bound(trees, forest, cells, dict(islice(multipliers, ~step))) < needed:
+        elif _bound(trees, forest, cells, dict(islice(multipliers, ~step))) <= unsafe:
             require(not forest[0], "a bound in the proof does not reach the threshold")
             exact, library = trees.scores([*map(Span, cells)])
             require(

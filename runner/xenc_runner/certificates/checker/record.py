@@ -169,7 +169,8 @@ class _Audit:
                 "its prediction is not the model's",
             )
             return 0
-        outcome = [*rule.classes, *["reject"] * bool(rule.reject)].index(record.prediction)
+        labels: list[Value] = [*rule.classes, *["reject"] * bool(rule.reject)]
+        outcome = labels.index(record.prediction)
         require(
             self.meets(self.row, semantics.class_atoms(self.model, outcome)),
             "its prediction is not the model's",
@@ -348,7 +349,7 @@ class _Audit:
         return span
 
     def widenings(self, index: int, span: Span) -> Iterator[Span]:
-        """The least additions that would make a range larger. A linear one may stop a hair short."""
+        """The least additions that would enlarge a range. A linear one may stop a hair short."""
         feature, domain = self.features[index], self.domain[index]
         missing = 1 << feature.cell_count - 1
         held, spare = (
