@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -135,18 +136,16 @@ class PlainZ3:
     def _exact(self, value: float) -> Any:
         return self.z3.RealVal(str(Fraction(value)))
 
+    def suffices(self, row: Floats, outcome: int, kept: list[int]) -> bool:
+        self.solver.push()
+        self.solver.add(self.z3.Not(self.upper) if outcome else self.upper)
+        self.solver.add(*(self.values[feature] == self._exact(row[feature]) for feature in kept))
+        answer = self.solver.check()
+        self.solver.pop()
+        return bool(answer == self.z3.unsat)
+
     def explain(self, row: Floats, outcome: int) -> list[int]:
-        fixed = {f: self.values[f] == self._exact(row[f]) for f in self.used}
-        flipped = self.z3.Not(self.upper) if outcome else self.upper
-
-        def suffices(kept: list[int]) -> bool:
-            self.solver.push()
-            self.solver.add(flipped, *(fixed[feature] for feature in kept))
-            answer = self.solver.check()
-            self.solver.pop()
-            return bool(answer == self.z3.unsat)
-
-        return delete(self.used, suffices)
+        return delete(self.used, partial(self.suffices, row, outcome))
 
 
 class PlainHighs:

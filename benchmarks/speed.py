@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import click
 import numpy as np
+
 import peers
 import timing
-from timing import Capped, Subject, Table, capped, figure, timed
-
 import xenc
+from timing import Capped, Subject, Table, capped, figure, timed
 from xenc import tables
 from xenc_encoder.decision import labels
 

@@ -35,7 +35,7 @@ def subjects(places: Iterable[Path], patterns: str, rows: int) -> Iterator[Subje
             started = time.perf_counter()
             model = xenc.load(path)
             seconds = time.perf_counter() - started
-            frame = pd.read_csv(table, nrows=rows, float_precision="round_trip")
+            frame = pd.read_csv(table, nrows=rows)
             yield Subject(path.stem, model, frame, seconds)
 
 

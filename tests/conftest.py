@@ -1,10 +1,14 @@
 import json
 import os
+import shlex
 import shutil
+import subprocess
 import sys
 import sysconfig
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
@@ -18,6 +22,7 @@ XENC = [sys.executable, "-m", "xenc"]
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile("thorough", deadline=None, database=None, max_examples=5000)
 settings.load_profile("seeded")
 
 
@@ -46,3 +51,36 @@ def run(tmp_path, monkeypatch):
         return result.stderr if status == 2 else result.stdout
 
     return invoke
+
+
+def fake_solver(fault, folder, *rest):
+    words = [sys.executable, ROOT / "tests/fake_solver.py", fault, folder / "pids", *rest]
+    return f"fake={shlex.join(map(str, words))}"
+
+
+def eventually(condition, seconds=90):
+    """Waits for something that another process does."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def gone(pids):
+    alive = {p.pid for p in psutil.process_iter(["status"]) if p.info["status"] != "zombie"}
+    return alive.isdisjoint(map(int, pids))
+
+
+def rendered(page, folder):
+    """The page's document once Chromium has run its scripts."""
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
+    flags += " --disable-background-networking --disable-component-update"
+    flags += " --no-sandbox" * (os.geteuid() == 0)
+    words = [
+        program("chromium"),
+        *flags.split(),
+        f"--user-data-dir={folder}/browser",
+        page.as_uri(),
+    ]
+    return subprocess.run(words, capture_output=True, text=True, check=True, timeout=120).stdout

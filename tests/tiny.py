@@ -77,26 +77,10 @@ class Tiny:
         self.values = [LABELS if categorical and f < 2 else NUMBERS for f in range(4)] + [[0.0]]
         self.trees = [self._grow(3) for _ in range(6)]
         objective = {"multiclass": "multi:softmax", "regression": "reg:squarederror"}
-        names = {"offsets": [0, 1, 2, 3], "values": list(b"abc")}
-        body = {
-            "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": "6"},
-            "tree_info": [index % self.outputs for index in range(6)],
-            "trees": [*map(_flat, self.trees)],
-            "cats": {"enc": [names] * 5},
-        }
-        learner = {
-            "attributes": {},
-            "feature_names": self.names,
-            "feature_types": ["c" if values is LABELS else "float" for values in self.values],
-            "gradient_booster": {"name": "gbtree", "model": body},
-            "learner_model_param": {
-                "base_score": "0",
-                "num_class": str(self.outputs),
-                "num_feature": "5",
-            },
-            "objective": {"name": objective.get(self.kind, "binary:hinge")},
-        }
-        return {"learner": learner, "version": [3, 2, 0]}
+        labelled = [values is LABELS for values in self.values]
+        return booster(
+            self.trees, self.names, objective.get(self.kind, "binary:hinge"), self.outputs, labelled
+        )
 
     def _scores(self, point):
         """The exact scores, and the ones that decide the prediction."""
@@ -192,6 +176,26 @@ class Tiny:
 
     def kept(self, record):
         return {self.names.index(name) for name in record.features}
+
+
+def booster(trees, names, objective, outputs=1, labelled=(), base_score="0"):
+    """An XGBoost file. A split is (feature, cut or codes, missing goes left, left, right)."""
+    body = {
+        "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(len(trees))},
+        "tree_info": [index % outputs for index in range(len(trees))],
+        "trees": [*map(_flat, trees)],
+        "cats": {"enc": [{"offsets": [0, 1, 2, 3], "values": list(b"abc")}] * len(names)},
+    }
+    sizes = {"num_class": str(outputs), "num_feature": str(len(names))}
+    learner = {
+        "attributes": {},
+        "feature_names": names,
+        "feature_types": ["c" if flag else "float" for flag in labelled],
+        "gradient_booster": {"name": "gbtree", "model": body},
+        "learner_model_param": {"base_score": base_score, **sizes},
+        "objective": {"name": objective},
+    }
+    return {"learner": learner, "version": [3, 2, 0]}
 
 
 def _flat(tree):

@@ -182,6 +182,7 @@ def _domain(given: Any) -> Domain:
         document = {"features": document}
     try:
         plain = msgspec.to_builtins(document, enc_hook=lambda value: value.tolist())
+        msgspec.json.encode(plain)  # refuses text that is not Unicode
         features = plain.get("features")
         for name, limits in features.items() if isinstance(features, dict) else ():
             if isinstance(limits, list | tuple) and len(limits) == 2:
@@ -190,7 +191,7 @@ def _domain(given: Any) -> Domain:
                 _convert(features[name], Range)
         stated: Domain = _convert(plain, Domain)
         return stated
-    except (AttributeError, TypeError, RecursionError) as cause:
+    except (AttributeError, TypeError, RecursionError, UnicodeError) as cause:
         raise DomainError(f"it holds something that is not plain data ({cause})") from None
 
 

@@ -30,7 +30,9 @@ def parse_json(data: bytes, error: type[XencError], **options: Any) -> Any:
             f"not valid JSON at line {cause.lineno}, column {cause.colno} ({cause.msg}); "
             "if the file is truncated, save it again"
         ) from None
-    except (ValueError, RecursionError) as cause:
+    except RecursionError:
+        raise error("the JSON is nested beyond xenc's limit; no real file is") from None
+    except ValueError as cause:
         raise error(f"not readable as JSON ({cause}); save it again as UTF-8") from None
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from xenc.tables.columns import Layout, Match
 from xenc.tables.numbers import MISSING, Numbers, Unreadable
-from xenc_encoder.labels import Labels, is_missing, plain, shown
+from xenc_encoder.labels import Labels, is_missing, listing, plain, shown
 from xenc_runner.rows import Rows
 from xenc_schemas.base import Array, Floats, Label, Value
 from xenc_schemas.errors import TableError
@@ -68,7 +68,11 @@ class _Categories(Labels):
         return text or None
 
     def _numbered(self, cell: str) -> Value:
-        number = self.numbers.read(cell)
+        try:
+            number = self.numbers.read(cell)
+        except Unreadable as cause:
+            known = f"the model knows this column by the numbers {listing(self.categories)}"
+            raise Unreadable(f"{known}, and {cause}") from None
         with suppress(ValueError):
             return int(cell)  # labels may be too long for a double
         return None if math.isnan(number) else number

@@ -73,8 +73,16 @@ def _parquet(stream: IO[bytes], layout: Layout) -> Iterator[Rows]:
         raise TableError(f"this Parquet file is damaged ({cause}); save it again") from None
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+def _record(lines: list[str], first: int, text: IO[str], delimiter: str) -> list[str]:
+    """The cells that start on a line. A quoted line break draws further lines from the text."""
+
+    def onward() -> Iterator[str]:
+        yield from lines[first:]
+        for line in islice(text, max(_HEADER_WITHIN - len(lines), 0)):
+            lines.append(line)
+            yield line
+
+    return next(csv.reader(onward(), delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _find_header(text: IO[str], layout: Layout) -> tuple[list[str], int, str]:
@@ -85,10 +93,9 @@ def _find_header(text: IO[str], layout: Layout) -> tuple[list[str], int, str]:
     """
     lines: list[str] = []
     best, width = (0, 0, 0, ","), len(layout.in_order())
-    for position, line in enumerate(islice(text, _HEADER_WITHIN)):
-        lines.append(line)
+    for position in range(_HEADER_WITHIN):
         for delimiter in _DELIMITERS:
-            cells = _cells(line, delimiter)
+            cells = _record(lines, position, text, delimiter)
             named = layout.recognised(cells)
             filled = min(sum(map(bool, cells)), width) if not named else len(cells) + width
             if (named, filled) > best[:2] and (named > best[0] or position == best[2] or not named):
@@ -112,7 +119,7 @@ def _is_data(cells: list[str]) -> bool:
 
 def _delimited(text: IO[str], layout: Layout, *, piped: bool) -> Iterator[Rows]:
     lines, skipped, delimiter = _find_header(text, layout)
-    alone = len(_cells(lines[skipped], delimiter)) == 1  # one column, whose commas are decimal
+    alone = len(_record(lines, skipped, text, delimiter)) == 1  # one column, so commas are decimal
     reader = csv.reader(
         chain(lines[skipped:], text),
         delimiter=";" if alone else delimiter,

@@ -51,7 +51,7 @@ class _Reader:
 
     def value(self, marker: int, depth: int) -> Any:
         if depth > limits.NESTING:
-            raise self.fault(f"is nested deeper than {limits.NESTING}")
+            raise self.fault(f"is nested beyond xenc's limit of {limits.NESTING}")
         if marker in _NUMBERS:
             kind = _NUMBERS[marker]
             return np.frombuffer(self.take(kind.itemsize), kind).item()

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, pairwise
 
+import msgspec
 import numpy as np
 
 from xenc_encoder.forest import PreOrder
@@ -59,6 +60,7 @@ def validated(model: Model) -> Model:
     _require(len(model.importance) == len(features), "needs one importance a feature")
     for name, count in Counter(feature.name for feature in features).items():
         _require(isinstance(name, str) and count == 1, f"needs one feature, named {name!r} in text")
+    msgspec.json.encode((model.source, features, model.decision, model.domain))  # only real text
     for feature in features:
         _check_feature(feature)
     _check_decision(model.decision, outputs)

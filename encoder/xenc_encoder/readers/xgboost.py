@@ -56,7 +56,7 @@ def read(
     count, outputs = int(parameters["num_feature"]), max(1, int(parameters["num_class"]))
     if not (0 < count <= limits.FEATURES and outputs <= limits.OUTPUTS):
         raise ModelError(
-            f"xenc reads 1 to {limits.FEATURES:,} features and {limits.OUTPUTS:,} classes"
+            f"xenc's limits are 1 to {limits.FEATURES:,} features and {limits.OUTPUTS:,} classes"
         )
     names = list(learner.get("feature_names", [])) or [f"f{i}" for i in range(count)]
     wrapper = wrapper or _stored_wrapper(learner["attributes"])
