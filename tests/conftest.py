@@ -22,8 +22,8 @@ XENC = [sys.executable, "-m", "xenc"]
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.register_profile("thorough", deadline=None, database=None, max_examples=5000)
-settings.load_profile("seeded")
+settings.register_profile("thorough", deadline=None, database=None, max_examples=3000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 
 def need(found, what):

@@ -1,6 +1,6 @@
 """Damaged input gives a named error or a sound answer, never a traceback or a hang.
 
-`--hypothesis-profile thorough` runs the same tests for much longer.
+With HYPOTHESIS_PROFILE=thorough they run on many more inputs, and new ones each time.
 """
 
 import contextlib

@@ -65,7 +65,7 @@ def _read(records: Any) -> list[Explanation]:
                     as_record({**data, "certificate": None} if isinstance(data, dict) else data)
                 )
                 _row(read[-1], dict.fromkeys(read[-1].features, 0))
-        except (Refusal, ArithmeticError, KeyError, TypeError, ValueError) as cause:
+        except (Refusal, ArithmeticError, LookupError, TypeError, ValueError) as cause:
             raise TableError(
                 f"{source}: record {number}: {cause}; give the output of `xenc explain`"
             ) from None

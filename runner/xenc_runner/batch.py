@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from xenc_encoder.terms import Terms
 from xenc_runner.engine import Engine
 from xenc_runner.request import Request
 from xenc_runner.rows import Rows
@@ -54,7 +55,10 @@ def run(
     """With `jobs` unset, every core joins in once the rest of the batch looks worth it."""
     spread = client is not None or ((jobs or 1) > 1 and total != 1)
     quick = engine.solver == "native" and request.kind == "abductive" and request.timeout is None
-    slicer = _Slicer(chunks, _FIRST_ROWS if quick and not spread else 1)
+    first = (
+        _MOST_ROWS if isinstance(engine.problem.body, Terms) and request.only_sets else _FIRST_ROWS
+    )
+    slicer = _Slicer(chunks, first if quick and not spread else 1)
     tasks, spent = 0, 0.0
     while not spread and (rows := slicer.take()) is not None:
         started = time.monotonic()

@@ -52,6 +52,13 @@ class Guide(ABC):
     def prepare(self, group: Group) -> None:  # noqa: B027
         """Load or compile whatever these rows need, so that it is not on their clock."""
 
+    def reach(self, box: Box, claim: Claim, start: Point, feature: int, outward: Ints) -> int:
+        """How many of these cells of a feature come before one that is certain to break the claim.
+
+        The other features stay in the box, as they are in `start`.
+        """
+        return len(outward)
+
     def lowest(self, box: Box, direction: Direction, start: Point, deadline: float) -> Point:
         """A point of the box that is likely to have the least score."""
         return start

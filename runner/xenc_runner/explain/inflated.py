@@ -69,22 +69,26 @@ def _grow_cells(case: Case, box: Box, feature: int) -> None:
             return
         box.cells[seed] = True
     for outward in (cells[cells > seed], cells[cells < seed][::-1]):
-        reach = 1  # ranges are often narrow, so try the next cell before all the rest
-        while len(outward):
-            answer = case.ask(slab(case, box, feature, outward[:reach]))
-            if isinstance(answer, Holds):
-                box.cells[outward[:reach]] = True
-                outward, reach = outward[reach:], len(outward)
-            elif isinstance(answer, Violated) and answer.witness is not None:
-                outward = outward[: outward.tolist().index(answer.witness.cells[feature])]
-                reach = (len(outward) + 1) // 2
-            else:
-                break
+        box.cells[_leading(case, box, feature, outward)] = True
     held = cells[box.cells[cells]]
     box.low[feature], box.high[feature] = (
         grid.span(held[0], case.domain)[0],
         grid.span(held[-1], case.domain)[1],
     )
+
+
+def _leading(case: Case, box: Box, feature: int, outward: Ints) -> Ints:
+    """The cells before the first that breaks the claim: guessed, then proved at once."""
+    start = case.row
+    while len(outward):
+        if not case.plain:
+            outward = outward[: case.guide.reach(box, case.claim, start, feature, outward)]
+        answer = case.ask(slab(case, box, feature, outward)) if len(outward) else Holds()
+        if not isinstance(answer, Violated) or answer.witness is None:
+            return outward if isinstance(answer, Holds) else outward[:0]
+        start = answer.witness
+        outward = outward[: outward.tolist().index(start.cells[feature])]
+    return outward
 
 
 def _grow_bounds(case: Case, terms: Terms, box: Box, feature: int, share: Fraction) -> None:

@@ -11,6 +11,8 @@ import numba
 import numpy as np
 from numba.core import event
 
+from xenc_schemas.base import Array
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # numba's cache misses an edit to a callee in another file, so every name carries all sources.
@@ -41,6 +43,13 @@ def entry(function: Function) -> Function:
     with contextlib.suppress(RuntimeError):
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+@kernel
+def copy(source: Array, target: Array) -> None:
+    """Slice assignment would allocate."""
+    for index in range(len(source)):
+        target[index] = source[index]
 
 
 class _Notice(event.Listener):  # type: ignore[misc]

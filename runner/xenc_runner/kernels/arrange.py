@@ -2,24 +2,20 @@
 
 from typing import Any
 
-from xenc_runner.kernels import entry, i64, kernel
+from xenc_runner.kernels import copy, entry, i64, kernel
 from xenc_runner.kernels.climb import Climber, best_cell, descend, move, place
-from xenc_runner.kernels.search import Search
-from xenc_runner.kernels.walk import Walk
+from xenc_runner.kernels.walk import Walk, one_row
 from xenc_schemas.base import Array
 
 BREAKS = 2**40  # the harm of a feature that must stay
 
 
 @entry
-def arrange_rows(
-    search: Search, climber: Climber, rows: Walk, scratch: Array, first: int, work: int
-) -> int:
+def arrange_rows(climber: Climber, rows: Walk, harm: Array, first: int, work: int) -> int:
     """Reorder the rows from `first` until `work` is spent; return where that stopped."""
     for index in range(first, len(rows.row)):
-        order = rows.order[index]
-        _arrange(climber, rows, rows.row[index], rows.targets[index], order, scratch[0])
-        work -= 32 * len(order) * len(climber.roots)
+        _arrange(climber, one_row(rows, index), harm)
+        work -= 32 * len(rows.order[index]) * len(climber.roots)
         if work <= 0:
             return index + 1
     return len(rows.row)
@@ -45,8 +41,7 @@ def _free(climber: Climber, walk: Walk, target: Any, free: Array) -> bool:
     cell, score = best_cell(climber, direction, feature, walk.domain)
     if score == climber.total[direction]:
         return True
-    for other in range(len(walk.saved)):
-        walk.saved[other] = climber.at[direction, other]
+    copy(climber.at[direction], walk.saved)
     move(climber, direction, feature, cell)
     if descend(climber, direction, walk.domain, free, target.sure) >= target.sure:
         return True
@@ -55,10 +50,9 @@ def _free(climber: Climber, walk: Walk, target: Any, free: Array) -> bool:
 
 
 @kernel
-def _arrange(
-    climber: Climber, walk: Walk, row: Array, targets: Array, order: Array, harm: Array
-) -> None:
+def _arrange(climber: Climber, walk: Walk, harm: Array) -> None:
     """Free the least harmful feature each time. Harm tends to grow, so stale values mostly do."""
+    row, targets, order = walk.row, walk.targets, walk.order
     for target in targets:
         place(climber, target.direction, row)
     for feature in order:
@@ -70,7 +64,7 @@ def _arrange(
             best = position if harm[order[position]] < harm[order[best]] else best
         feature = order[best]
         if harm[feature] == BREAKS:
-            return
+            break
         if feature != checked:
             harm[feature], checked = _harm(climber, walk, targets, feature), feature
             continue

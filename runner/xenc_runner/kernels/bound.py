@@ -8,7 +8,7 @@ it is integer arithmetic, so the bound is exact; floats only steer the prices.
 
 from typing import Any
 
-from xenc_runner.kernels import f32, i64, kernel, loose_kernel, u32
+from xenc_runner.kernels import copy, f32, i64, kernel, loose_kernel, u32
 from xenc_runner.kernels.arena import NOTHING, ROOT, UNORDERED, Arena, Scratch
 from xenc_schemas.base import Array
 
@@ -63,8 +63,7 @@ def ascend(arena: Arena, scratch: Scratch, frame: Any, goal: Any, patience: int)
 def offer(scratch: Scratch, goal: Any, score: int) -> None:
     """Keep `scratch.point` as the best found. While minimising, only better ones now matter."""
     goal.least = score
-    for feature in range(len(scratch.point)):
-        scratch.best[feature] = scratch.point[feature]
+    copy(scratch.point, scratch.best)
     if goal.gap >= 0:
         goal.sure, goal.limit = score, score + goal.gap
 

@@ -1,8 +1,8 @@
 """Local search for a low score, a feature at a time. It finds witnesses, and proves nothing."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xenc_runner.kernels import entry, kernel, u32
+from xenc_runner.kernels import kernel, u32
 from xenc_runner.kernels.trees import Trees, side_of
 from xenc_schemas.base import Array
 
@@ -79,7 +79,7 @@ def place(climber: Climber, direction: int, point: Array) -> int:
 
 
 @kernel
-def _survey(climber: Climber, direction: int, feature: int) -> bool:
+def survey(climber: Climber, direction: int, feature: int) -> bool:
     """Put in `profile` the score at each cell of one feature, unless no path tests it."""
     splits, flips, profile, stack = (
         climber.trees.splits,
@@ -127,7 +127,7 @@ def _survey(climber: Climber, direction: int, feature: int) -> bool:
 def best_cell(climber: Climber, direction: int, feature: int, allowed: Array) -> tuple[int, int]:
     """The feature's allowed cell with the least score, the others staying put, and that score."""
     best, least = climber.at[direction, feature], climber.total[direction]
-    if _survey(climber, direction, feature):
+    if survey(climber, direction, feature):
         for cell in range(climber.trees.start[feature], climber.trees.start[feature + 1]):
             if (climber.profile[cell] < least) & allowed[cell]:
                 best, least = cell, climber.profile[cell]
@@ -147,46 +147,3 @@ def descend(climber: Climber, direction: int, allowed: Array, movable: Array, su
             idle = 1
         index = index + 1 if index + 1 < len(movable) else 0
     return climber.total[direction]  # type: ignore[no-any-return]
-
-
-@entry
-def approach(
-    climber: Climber, targets: Array, allowed: Array, ordered: Array, row: Array, point: Array
-) -> None:
-    """Move a witness toward the row, a feature at a time, for as long as it stays a clear one."""
-    for target in targets:
-        if place(climber, target.direction, point) < target.sure:
-            for partly in (False, True):  # first undo whole changes, then shorten the rest
-                moved = True
-                while moved:
-                    moved = False
-                    for feature in range(len(row)):
-                        nearer = _nearer(
-                            climber,
-                            target,
-                            allowed,
-                            feature,
-                            row[feature],
-                            partly & ordered[feature],
-                        )
-                        if nearer != point[feature]:
-                            move(climber, target.direction, feature, nearer)
-                            point[feature], moved = nearer, True
-            return
-
-
-@kernel
-def _nearer(
-    climber: Climber, target: Any, allowed: Array, feature: int, own: int, partly: bool
-) -> int:
-    """The row's own cell if the point stays a witness there, or else the nearest where it does."""
-    best, missing = climber.at[target.direction, feature], climber.trees.start[feature + 1] - 1
-    if best == own or not _survey(climber, target.direction, feature):
-        return own
-    if climber.profile[own] < target.sure:
-        return own
-    for cell in range(climber.trees.start[feature], missing * partly):
-        closer = best == missing or abs(cell - own) < abs(best - own)
-        if closer and allowed[cell] and climber.profile[cell] < target.sure:
-            best = cell
-    return best  # type: ignore[no-any-return]

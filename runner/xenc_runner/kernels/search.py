@@ -6,7 +6,7 @@ judge, so the search narrows to a region of equal score, reports it, and can the
 
 from typing import Any, NamedTuple
 
-from xenc_runner.kernels import entry, kernel
+from xenc_runner.kernels import copy, entry, kernel
 from xenc_runner.kernels.arena import NOTHING, Arena, Scratch
 from xenc_runner.kernels.bound import ascend, choose_branch, offer
 from xenc_runner.kernels.climb import Climber, descend, place
@@ -48,8 +48,7 @@ def advance(
     """Begin on a box if `fresh`, then run. To minimise, give a `gap` and a `start` in the box."""
     goal, scratch = search.goal[0], search.scratch
     if fresh:
-        for cell in range(len(cells)):
-            scratch.allowed[cell] = cells[cell]
+        copy(cells, scratch.allowed)
         begin(search, base, sure, limit, gap)
         if gap >= 0:
             _polish(search, climber, base, cells, start)
@@ -73,8 +72,7 @@ def _polish(search: Search, climber: Climber, base: int, cells: Array, point: Ar
     place(climber, base, point)
     goal.least = goal.sure = descend(climber, base, cells, movable[:count], -1)
     goal.limit = goal.sure + goal.gap
-    for feature in range(len(point)):
-        search.scratch.best[feature] = climber.at[base, feature]
+    copy(climber.at[base], search.scratch.best)
 
 
 @kernel

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xenc_runner.kernels import entry, kernel
+from xenc_runner.kernels import copy, entry, kernel
 from xenc_runner.kernels.climb import Climber, best_cell, descend, move, place
 from xenc_runner.kernels.search import EXHAUSTED, FOUND, Search, begin, run
 from xenc_schemas.base import Array
@@ -34,10 +34,12 @@ class Walk(NamedTuple):
 
 
 @entry
-def walk_rows(search: Search, climber: Climber, rows: Walk, progress: Array, work: int) -> bool:
+def walk_rows(
+    search: Search, climber: Climber, rows: Walk, progress: Array, work: int, effort: int
+) -> bool:
     """Advance every row, each field of `rows` but the domain and scratch having one entry a row.
 
-    Returns false if `work` ran out first. A row's final proof may take as much again.
+    Returns false if `work` ran out first. Each try at a row's proof may take `effort`.
     """
     goal = search.goal[0]
     goal.work = 0
@@ -45,10 +47,7 @@ def walk_rows(search: Search, climber: Climber, rows: Walk, progress: Array, wor
         own = progress[index]
         if own.state != WALKING:
             continue
-        walk = Walk(
-            rows.domain, rows.row[index], rows.order[index], rows.targets[index],
-            rows.kept[index], rows.witnesses[index], rows.movable, rows.saved,
-        )  # fmt: skip
+        walk = one_row(rows, index)
         for target in walk.targets:
             place(climber, target.direction, walk.row)
         while own.state == WALKING:
@@ -58,12 +57,21 @@ def walk_rows(search: Search, climber: Climber, rows: Walk, progress: Array, wor
                 _retreat(search, climber, walk, own)
             elif own.position < len(walk.order):
                 goal.work += len(climber.roots) * 8
-                _step(climber, walk, own)
-            elif _attempt(search, walk, own, work):
+                _step(climber, walk, own.position)
+                own.position += 1
+            elif _attempt(search, walk, own, effort):
                 own.state = PROVED
             elif not own.refuted:
                 own.state = GUESSED
     return True
+
+
+@kernel
+def one_row(rows: Walk, index: int) -> Walk:
+    return Walk(
+        rows.domain, rows.row[index], rows.order[index], rows.targets[index],
+        rows.kept[index], rows.witnesses[index], rows.movable, rows.saved,
+    )  # fmt: skip
 
 
 @kernel
@@ -77,18 +85,17 @@ def _sink(climber: Climber, walk: Walk, target: Any, end: int) -> int:
 
 
 @kernel
-def _step(climber: Climber, walk: Walk, own: Any) -> None:
-    feature = walk.order[own.position]
-    own.position += 1
+def _step(climber: Climber, walk: Walk, position: int) -> None:
+    """Drop one feature, unless local search then finds a witness."""
+    feature = walk.order[position]
     walk.kept[feature] = False
     for target in walk.targets:
         at, before = climber.at[target.direction], climber.total[target.direction]
         cell, score = best_cell(climber, target.direction, feature, walk.domain)
-        for other in range(len(at)):
-            walk.saved[other] = at[other]
+        copy(at, walk.saved)
         if target.sure <= score < before:
             move(climber, target.direction, feature, cell)
-            score = _sink(climber, walk, target, own.position - 1)
+            score = _sink(climber, walk, target, position)
         if score < target.sure:
             _keep(climber, walk, at, feature, cell)
             place(climber, target.direction, walk.saved)
@@ -99,8 +106,7 @@ def _step(climber: Climber, walk: Walk, own: Any) -> None:
 def _keep(climber: Climber, walk: Walk, witness: Array, feature: int, cell: int) -> None:
     walk.kept[feature] = True
     if len(walk.witnesses):
-        for other in range(len(witness)):
-            walk.witnesses[feature, other] = witness[other]
+        copy(witness, walk.witnesses[feature])
         walk.witnesses[feature, feature] = cell
     for target in walk.targets:
         if climber.at[target.direction, feature] != walk.row[feature]:
@@ -108,10 +114,10 @@ def _keep(climber: Climber, walk: Walk, witness: Array, feature: int, cell: int)
 
 
 @kernel
-def _attempt(search: Search, walk: Walk, own: Any, work: int) -> bool:
+def _attempt(search: Search, walk: Walk, own: Any, effort: int) -> bool:
     """Whether the search proves the current set. A clear witness sets `own.refuted`."""
     cells, allowed = search.arena.cells, search.scratch.allowed
-    until = search.goal[0].work + work
+    until = search.goal[0].work + effort
     for index in range(len(walk.targets)):
         target = walk.targets[index]
         for cell in range(len(walk.domain)):
@@ -143,6 +149,5 @@ def _retreat(search: Search, climber: Climber, walk: Walk, own: Any) -> None:
                 _keep(climber, walk, witness, feature, cell)
                 own.position += 1
                 return
-            for other in range(len(at)):
-                witness[other] = at[other]
+            copy(at, witness)
         _keep(climber, walk, witness, feature, cell)

@@ -13,8 +13,10 @@ from xenc_runner.oracles.smt import SmtOracle
 from xenc_schemas.claim import Atom, Box
 from xenc_schemas.errors import SolverError
 
-# pysmt turns these on, and cvc5 can abort under them.
-_OPTIONS = {"cvc5": {"ite-simp": "false", "simp-ite-compress": "false"}}
+_OPTIONS: dict[str, dict[str, object]] = {
+    "cvc5": {"ite-simp": "false", "simp-ite-compress": "false"},  # cvc5 can abort under these
+    "z3": {"arith.propagation_mode": 0},  # propagating bounds along the long sum rarely pays
+}
 
 
 class PysmtOracle(SmtOracle):

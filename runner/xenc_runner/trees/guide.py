@@ -8,8 +8,9 @@ import numpy as np
 
 from xenc_runner.guide import Group, Guesses, Guide
 from xenc_runner.kernels import walk as kernel
+from xenc_runner.kernels.arena import NOTHING
 from xenc_runner.kernels.arrange import arrange_rows
-from xenc_runner.kernels.climb import approach
+from xenc_runner.kernels.nearer import approach, reach
 from xenc_runner.kernels.walk import Walk
 from xenc_runner.oracles.base import Violated
 from xenc_runner.referee import margins
@@ -20,6 +21,9 @@ from xenc_runner.trees.scorer import TreeScorer
 from xenc_schemas.base import Array, Ints
 from xenc_schemas.claim import Box, Claim, Direction
 
+# On a small model it costs little to try importance and column order beside the greedy one.
+_SMALL_SPLITS, _REHEARSAL_EFFORT = 1500, 4000
+
 
 class TreeGuide(Guide):
     def __init__(self, scorer: TreeScorer) -> None:
@@ -27,7 +31,7 @@ class TreeGuide(Guide):
         self._targets = lru_cache(maxsize=256)(self._new_targets)
         used = np.flatnonzero(scorer.forest.used)
         importance = np.array(self.problem.model.importance)[used]
-        self._by_importance = used[np.argsort(importance, kind="stable")]
+        self._rivals = np.array([used[np.argsort(importance, kind="stable")], used])
         self._prepared = False
         self._spare = np.zeros((2, len(self.problem.names)), dtype=np.int64)
 
@@ -64,16 +68,26 @@ class TreeGuide(Guide):
             nothing = group._replace(domain=only)
             self.guess(nothing, self.orders(nothing), math.inf, witnesses=False)
             self.approach(row, self.lowest(only, direction, row, math.inf), only, group.claims[0])
+            self.reach(only, group.claims[0], row, 0, row.cells[:0])
 
     def orders(self, group: Group) -> Ints:
-        orders = self._by_importance[None].repeat(len(group.cells), axis=0)
+        orders = self._rivals[:1].repeat(len(group.cells), axis=0)
         bank, walk = self._walk(group, orders, witnesses=False)
-        done, scratch = 0, np.zeros((4, len(self.problem.names)), dtype=np.int64)
+        done, harm = 0, np.zeros(len(self.problem.names), dtype=np.int64)
         while done < len(orders):
-            done = arrange_rows(
-                bank.search, bank.climber, walk, scratch, done, work_until(math.inf)
-            )
-        return orders
+            done = arrange_rows(bank.climber, walk, harm, done, work_until(math.inf))
+        if len(self.scorer.forest.test) > _SMALL_SPLITS:
+            return orders
+        tried = np.stack(np.broadcast_arrays(orders, *self._rivals))
+        sizes = [self._rehearsed_sizes(bank, walk._replace(order=own)) for own in tried]
+        return np.asarray(tried[np.argmin(sizes, axis=0), np.arange(len(orders))])
+
+    def _rehearsed_sizes(self, bank: Bank, walk: Walk) -> Ints:
+        """What deletion keeps. Effort is counted, not timed, so the sizes are deterministic."""
+        walk.kept[:] = self.scorer.forest.used
+        progress = np.zeros(len(walk.row), kernel.PROGRESS)
+        kernel.walk_rows(bank.search, bank.climber, walk, progress, NOTHING, _REHEARSAL_EFFORT)
+        return np.asarray(walk.kept.sum(axis=1))
 
     def guess(self, group: Group, orders: Ints, deadline: float, *, witnesses: bool) -> Guesses:
         return _Walks(self.scorer, group, *self._walk(group, orders, witnesses=witnesses), deadline)
@@ -84,6 +98,11 @@ class TreeGuide(Guide):
         ordered = ~self.problem.grid.categorical
         approach(climber, self._targets(claim)[0], domain.cells, ordered, row.cells, cells)
         return Point(cells)
+
+    def reach(self, box: Box, claim: Claim, start: Point, feature: int, outward: Ints) -> int:
+        climber, used = self.scorer.bank(claim[0].direction).climber, self._rivals[1]
+        asked = (box.cells, used[used != feature], start.cells, feature, outward.copy())
+        return reach(climber, self._targets(claim)[0], *asked)
 
     def lowest(self, box: Box, direction: Direction, start: Point, deadline: float) -> Point:
         for answer in SearchOracle(self.scorer).minimize(box, direction, start, deadline):
@@ -105,7 +124,9 @@ class _Walks(Guesses):
         bank, done = self._bank, False
         while not done and time.monotonic() < deadline:
             work = work_until(deadline)
-            done = kernel.walk_rows(bank.search, bank.climber, self._walk, self._progress, work)
+            done = kernel.walk_rows(
+                bank.search, bank.climber, self._walk, self._progress, work, work
+            )
         state = self._progress["state"]
         self.complete, self.settled = state != kernel.WALKING, state == kernel.PROVED
 
