@@ -12,6 +12,7 @@ from typing import Any
 
 import pulp
 from pysmt import shortcuts as smt
+from pysmt.logics import QF_LRA
 from pysmt.smtlib.script import smtlibscript_from_formula
 
 
@@ -33,11 +34,12 @@ def write_smtlib(trees: list[Any], path: Path) -> None:
             stack.append((tree["right_children"][node], [*tests, smt.Not(below)]))
     assertions.append(smt.Equals(smt.Symbol("score", smt.REAL), smt.Plus(outputs)))
     with path.open("w") as file:
-        smtlibscript_from_formula(smt.And(assertions), "QF_LRA").serialize(file, daggify=False)
+        smtlibscript_from_formula(smt.And(assertions), QF_LRA).serialize(file, daggify=False)
 
 
 def write_mps(trees: list[Any], path: Path) -> None:
-    program, costs = pulp.LpProblem("model"), []
+    program = pulp.LpProblem("model")
+    costs: list[tuple[Any, float]] = []
     below: dict[tuple[int, float], Any] = {}
 
     def leaves(tree: Any, node: int) -> list[Any]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from xenc.resolving import Resolver
 
 _ABSENT = {"row": 0, "prediction": None, "score": None, "status": "proved"}
+_WITH_REASONS = ("proved", "unfinished", "redundant")
 _CHECK_FIELDS = ("coverage", "cost", "lower_bound", "added", "removed", "redundant")
 
 
@@ -87,11 +88,7 @@ class _Auditor:
         if isinstance(data, dict) and "attribution" in data:
             return "skipped", "a summary is not checked", []
         record = as_record(data)
-        if record.certificate is None and record.status not in (
-            "proved",
-            "unfinished",
-            "redundant",
-        ):
+        if record.certificate is None and record.status not in _WITH_REASONS:
             return "skipped", f"its status is {record.status}, so it states no reason", []
         unchecked = [field for field in _CHECK_FIELDS if getattr(record, field) is not None]
         unchecked += ["that no smaller or cheaper set suffices"] * (record.kind == "minimum")

@@ -24,6 +24,7 @@ from xenc_schemas.errors import UsageError
 from xenc_schemas.manifest import SuiteIndex
 from xenc_schemas.result import Attribution, Explanation, Kind
 
+_EXPLAIN_ONLY = {"kind", "refine", "certify", "coverage", "costs", "immutable"}
 _SHOWN = 20  # rows in a notebook
 
 
@@ -211,14 +212,7 @@ class Explainer:
         return Names(self.model.record.features, rows.names)
 
     def _asked(self, row: tables.Table, options: Options) -> tuple[Asked, Names]:
-        if unfit := options.keys() & {
-            "kind",
-            "refine",
-            "certify",
-            "coverage",
-            "costs",
-            "immutable",
-        }:
+        if unfit := options.keys() & _EXPLAIN_ONLY:
             raise UsageError(f"{min(unfit)} is an option of explain only")
         rows = tables.read_one(row, self.model.layout)
         names = self._names(rows)

@@ -79,7 +79,7 @@ def run(
 def _spread(workers: "Workers", slicer: _Slicer, request: Request) -> Iterator[list[Explanation]]:
     pending: deque[Any] = deque()
     while True:
-        while len(pending) < 4 * workers.count and (rows := slicer.take()) is not None:
+        while len(pending) < 4 * workers.size and (rows := slicer.take()) is not None:
             pending.append(workers.submit(rows, request))
         if not pending:
             return

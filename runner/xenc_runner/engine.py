@@ -123,18 +123,8 @@ class Engine(Predictor):
             domain = widen(self.problem.grid, domain, cells, numbers)
         outcome = int(scored.outcomes[index])
         claim = claim or self.claim(scored, index, outcome, request)
-        case = Case(
-            self.referee,
-            self.guide,
-            cells,
-            numbers,
-            outcome,
-            domain,
-            claim,
-            math.inf,
-            request.plain,
-            request.certify,
-        )
+        case = Case(self.referee, self.guide, cells, numbers, outcome, domain, claim)
+        case.plain, case.keeps_witnesses = request.plain, request.certify
         if request.timeout is not None:
             self.referee.oracle.prepare()
             self.guide.prepare(case.group)

@@ -120,11 +120,8 @@ class Display:
         if codes:
             return min(codes, key=lambda code: abs(code - own))
         if math.isnan(own):
-            return (
-                shortest_between(*((low, high) if low > -math.inf else (high, low)))
-                if (low, high) != (-math.inf, math.inf)
-                else 0.0
-            )
+            ends = sorted((low, high), key=abs)
+            return 0.0 if low <= 0 <= high else shortest_between(*ends)
         near, far = (low, high) if own < low else (high, low)
         return near if box.whole[feature] else inward(near, far)
 

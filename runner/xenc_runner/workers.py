@@ -26,7 +26,7 @@ _records = msgspec.msgpack.Decoder(list[Explanation])
 
 
 class Workers(NamedTuple):
-    count: int  # type: ignore[assignment]
+    size: int
     submit: Callable[[Rows, Request], Any]
     lost: tuple[type[BaseException], ...]
 
@@ -88,9 +88,8 @@ def start(problem: Problem, solver: str, jobs: int | None, client: Any) -> Itera
 
     from distributed import KilledWorker
 
-    shared = client.submit(
-        bytes, setup, key=f"xenc-model-{batch}"
-    )  # a task, so it outlives workers
+    # A task, unlike scattered data, is run again if its worker is lost.
+    shared = client.submit(bytes, setup, key=f"xenc-model-{batch}")
     submit = partial(client.submit, _explain, batch, shared, pure=False)
     try:
         yield Workers(

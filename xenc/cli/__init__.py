@@ -65,15 +65,19 @@ def cli() -> None:
 
 
 for _command in (
-    *(
-        files.compile,
-        explaining.predict,
-        explaining.explain,
-        explaining.check,
-        explaining.enumerate_all,
-    ),
-    *(explaining.tradeoff, files.verify, files.report, files.query, files.fit_reject),
-    *(benchmarks.suite, benchmarks.bench, benchmarks.solvers),
+    files.compile,
+    explaining.predict,
+    explaining.explain,
+    explaining.check,
+    explaining.enumerate_all,
+    explaining.tradeoff,
+    files.verify,
+    files.report,
+    files.query,
+    files.fit_reject,
+    benchmarks.suite,
+    benchmarks.bench,
+    benchmarks.solvers,
 ):
     cli.add_command(_command)
 

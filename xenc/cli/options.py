@@ -14,6 +14,7 @@ from xenc_runner.rows import Rows
 from xenc_schemas.errors import DomainError, TableError, UsageError
 
 Command = Callable[..., Any]
+_INPUTS = ("rows", "results", "data", "domain", "table", "costs", "coverage")
 PATH = click.Path(path_type=Path)
 
 
@@ -66,18 +67,9 @@ def model(command: Command) -> Command:
     @functools.wraps(command)
     def loading(**given: Any) -> Any:
         path = click.get_current_context().meta["model"] = given.pop("model")
-        output = given.get("output")
-        for source in (
-            path,
-            *(given.get(key) for key in ("rows", "results", "data", "domain", "table")),
-        ):
-            if (
-                output is not None
-                and source is not None
-                and source.is_file()
-                and output.exists()
-                and output.samefile(source)
-            ):
+        output, sources = given.get("output"), [path, *map(given.get, _INPUTS)]
+        for source in filter(None, sources) if output and output.exists() else ():
+            if source.is_file() and source.samefile(output):
                 raise UsageError(
                     f"the output would replace the input {source}; choose another name"
                 )

@@ -89,13 +89,7 @@ class Printer:
             columns = self._columns(record)
             if not self.started:
                 self.started = True
-                last = (
-                    "score"
-                    if isinstance(record, Prediction)
-                    else "change"
-                    if record.kind == "contrastive"
-                    else "reason"
-                )
+                last = "score" if isinstance(record, Prediction) else "reason"
                 yield "".join(title.ljust(width + 2) for title, width, _ in columns) + last
             lead = "".join(printable(cell).ljust(width) + "  " for _, width, cell in columns)
             if isinstance(record, Prediction):
@@ -113,22 +107,10 @@ class Printer:
         shown = "" if label is None else f"{label:.7g}" if isinstance(label, float) else str(label)
         columns = [("row", 5, str(record.row)), ("prediction", self.label_width, shown)]
         if self.probable:
-            columns.append(
-                (
-                    "own",
-                    6,
-                    "" if record.probability is None else phrases.percent(record.probability),
-                )
-            )
+            columns.append(("own", 6, _percent(record.probability)))
+        if self.probable and isinstance(record, Explanation):
+            columns.append(("guaranteed", 10, _percent(record.confidence)))
         if isinstance(record, Explanation):
-            if self.probable:
-                columns.append(
-                    (
-                        "guaranteed",
-                        10,
-                        "" if record.confidence is None else phrases.percent(record.confidence),
-                    )
-                )
             columns.append(("MCT", self.mct_width, phrases.mct(record)))
         return columns
 
@@ -145,16 +127,15 @@ class Printer:
         yield from ("       " + printable(note) for note in _notes(record))
 
 
+def _percent(probability: float | None) -> str:
+    return "" if probability is None else phrases.percent(probability)
+
+
 def _notes(record: Explanation) -> Iterator[str]:
     if record.sufficient is not None:
-        minimal = {True: "and minimal", False: "but not minimal", None: "and perhaps minimal"}[
-            record.minimal
-        ]
-        yield (
-            f"the given reason is sufficient {minimal}"
-            if record.sufficient
-            else "the given reason is NOT sufficient"
-        )
+        minimal = {True: "and minimal", False: "but not minimal", None: "and perhaps minimal"}
+        found = f"sufficient {minimal[record.minimal]}" if record.sufficient else "NOT sufficient"
+        yield f"the given reason is {found}"
     if record.witness is not None and record.kind != "contrastive":
         yield "counterexample: " + ", ".join(
             f"{name} = {phrases.value(value)}" for name, value in record.witness.items()

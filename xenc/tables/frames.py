@@ -56,13 +56,9 @@ def _named_cells(series: Any) -> Any:
 def _listed(cells: Any) -> Column:
     if isinstance(cells, str) or not hasattr(cells, "__len__"):
         return [cells]
-    return (
-        _pandas_cells(cells)
-        if hasattr(cells, "isna")
-        else cells
-        if isinstance(cells, np.ndarray)
-        else list(cells)
-    )
+    if hasattr(cells, "isna"):
+        return _pandas_cells(cells)
+    return cells if isinstance(cells, np.ndarray) else list(cells)
 
 
 def _pandas_cells(series: Any) -> Array:

@@ -48,9 +48,8 @@ class Numbers:
             for mark in _OTHER if not _EITHER.fullmatch(text) else ():
                 grouped = _GROUPED[mark].fullmatch(text)
                 if grouped or _DECIMAL[mark].fullmatch(text):
-                    self.mark = (
-                        "." if self.mark == _OTHER[mark] else mark
-                    )  # a clash fails in `read`
+                    clash = self.mark == _OTHER[mark]  # which `read` then reports
+                    self.mark = "." if clash else mark
                     self.groups |= bool(grouped)
 
     def read(self, cell: str) -> float:

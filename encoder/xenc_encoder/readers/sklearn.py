@@ -199,17 +199,15 @@ _LINEAR = (
     *("LinearSVC", "SVC", "NuSVC", "LogisticRegression", "LogisticRegressionCV"),
     *("SGDClassifier", "RidgeClassifier", "Perceptron"),
 )
+_FAMILIES = {
+    **dict.fromkeys(("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"), _forest),
+    "GradientBoosting": _boosting,
+    "HistGradientBoosting": _histogram_boosting,
+}
 _READERS: dict[str, Callable[[Any], Model]] = {
     **{
-        family + task: reader
-        for family, reader in (
-            *(
-                (name, _forest)
-                for name in ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
-            ),
-            ("GradientBoosting", _boosting),
-            ("HistGradientBoosting", _histogram_boosting),
-        )
+        name + task: read
+        for name, read in _FAMILIES.items()
         for task in ("Classifier", "Regressor")
     },
     **dict.fromkeys((*_LINEAR, "OneVsRestClassifier"), _linear),

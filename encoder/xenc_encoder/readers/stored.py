@@ -29,9 +29,7 @@ def _from_linear_file(file: LinearFile) -> Model:
         "binary", list(file.classes), file.link, upper_at_tie=file.upper_at_tie, reject=file.reject
     )
     body = Linear([file.bias], [[weight] for weight in file.weights])
-    if len(file.weights) != len(file.features) or len(file.bounds or file.features) != len(
-        file.features
-    ):
+    if {len(file.weights), len(file.bounds or file.features)} != {len(file.features)}:
         raise ModelError(
             f"`weights` and `bounds` each need {len(file.features)} entries, one a feature"
         )

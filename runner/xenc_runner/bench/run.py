@@ -19,13 +19,11 @@ import psutil
 from xenc_encoder.files import read_bytes, writing
 from xenc_runner.bench.programs import Outcome, Program, judge
 from xenc_runner.bench.suite import read_index
-from xenc_runner.oracles.command import FILE
+from xenc_runner.oracles.command import FILE, NORMAL_EXITS
 from xenc_runner.processes import kill_group, start_group
 from xenc_schemas.base import Record
 from xenc_schemas.errors import UsageError, naming
 from xenc_schemas.manifest import SuiteFile
-
-_NORMAL_EXITS = (0, 10, 20, 30)  # the SAT and MaxSAT competitions' codes
 
 
 class Run(Record, frozen=True):
@@ -149,7 +147,7 @@ def _run(
             report = process.stdout.read().split()
             output, errors = (_text(Path(folder) / name) for name in ("out", "err"))
     code, seconds, most = map(float, report) if report else (None, time.monotonic() - started, 0.0)
-    peak, finished = max(peak, (most or 0) / 2**20), code in _NORMAL_EXITS
+    peak, finished = max(peak, (most or 0) / 2**20), code in NORMAL_EXITS
     verdict, detail = judge(
         entry, output + errors * (not finished or entry.format == "mps"), finished=finished
     )

@@ -1,5 +1,6 @@
 """One row and one claim, with the means to ask about them."""
 
+import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
@@ -29,7 +30,7 @@ class Case:
     outcome: int
     domain: Box
     claim: Claim
-    deadline: float
+    deadline: float = math.inf
     plain: bool = False
     keeps_witnesses: bool = False
     anchor: Box | None = None

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from xenc_encoder.floats import round_down, round_up
+from xenc_encoder.floats import round_down, round_up, shortest_between
 from xenc_encoder.terms import along
 from xenc_runner.guide import Group, Guesses, Guide
 from xenc_runner.linear.scorer import LinearScorer
@@ -122,8 +122,8 @@ def _last_breaking(
     last = round_down(edge) if slope > 0 else round_up(edge)
     # Stop a little short, where a library's rounded score breaks the atom too.
     margin = 1e-6 * min(max(abs(last), abs(last - number)), 1e6 * abs(last - number))
-    return (
-        float(np.clip(last + inward * margin, min(last, number), max(last, number)))
-        if margin > 2 * math.ulp(last)
-        else number
-    )
+    if margin <= 2 * math.ulp(last):
+        return number
+    low, high = sorted((last, number))
+    near, far = (min(max(last + inward * step, low), high) for step in (margin, 50 * margin))
+    return shortest_between(near, far)

@@ -16,7 +16,7 @@ from xenc_schemas.claim import Atom, Box
 from xenc_schemas.errors import SolverError
 
 FILE = "{file}"
-NORMAL_EXITS = (0, 10, 20)  # some solvers keep the SAT competition's codes
+NORMAL_EXITS = (0, 10, 20, 30)  # some solvers keep the SAT and MaxSAT competitions' codes
 
 
 class _Run:

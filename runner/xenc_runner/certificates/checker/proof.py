@@ -31,16 +31,18 @@ def linear_least(model: Model, linear: Linear, box: list[Span], direction: Direc
 
     total, first = along(linear.bias), 0
     for feature, weights, span in zip(model.features, linear.weights, box, strict=True):
-        weight, options = along(weights), []
-        for cell in (cell for cell in range(feature.cell_count) if span.cells >> cell & 1):
-            product = (
-                weight * Fraction(span.low if weight > 0 else span.high)
-                if weight and not cell
-                else 0
-            )
-            options.append(
-                product + (along(linear.constants[first + cell]) if linear.constants else 0)
-            )
+        weight = along(weights)
+        product = (
+            weight * Fraction(span.low if weight > 0 else span.high)
+            if weight and span.cells & 1
+            else 0
+        )
+        options = [
+            (0 if cell else product)
+            + (along(linear.constants[first + cell]) if linear.constants else 0)
+            for cell in range(feature.cell_count)
+            if span.cells >> cell & 1
+        ]
         total, first = total + min(options), first + feature.cell_count
     return total
 
@@ -132,6 +134,17 @@ def _multipliers(proof: Proof, shift: int) -> Iterator[tuple[int, int]]:
     return zip(accumulate(gaps), (price << shift for price in prices), strict=True)
 
 
+def _replay(trees: Trees, cells: list[int], atom: Atom) -> None:
+    """Judge a box in which every tree that bears on the atom is constant."""
+    exact, library = trees.scores([*map(Span, cells)])
+    require(trees.meets(atom, exact, library), "a point that the reason covers breaks the claim")
+    plus, minus = atom.direction
+    if atom.library and plus is not None and minus is not None:
+        lead = abs(library[plus] - library[minus])
+        if 0 < lead <= trees.ties:
+            raise Undecided("two classes' probabilities may tie")
+
+
 def check_tree(trees: Trees, box: list[Span], atom: Atom, proof: Proof) -> None:
     """The branches split the box without remainder, and each leaf must be closed."""
     multipliers = _multipliers(proof, proof.grain + trees.bits)
@@ -150,16 +163,5 @@ def check_tree(trees: Trees, box: list[Span], atom: Atom, proof: Proof) -> None:
                 )
         elif _bound(trees, forest, cells, dict(islice(multipliers, ~step))) <= unsafe:
             require(not forest[0], "a bound in the proof does not reach the threshold")
-            exact, library = trees.scores([*map(Span, cells)])
-            require(
-                trees.meets(atom, exact, library), "a point that the reason covers breaks the claim"
-            )
-            plus, minus = atom.direction
-            if (
-                atom.library
-                and plus is not None
-                and minus is not None
-                and 0 < abs(library[plus] - library[minus]) <= trees.ties
-            ):
-                raise Undecided("two classes' probabilities may tie")
+            _replay(trees, cells, atom)
     require(not pending, "a branch of the proof is missing")

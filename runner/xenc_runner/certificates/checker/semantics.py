@@ -67,21 +67,15 @@ def domain(feature: Feature, limits: Range, *, linear: bool) -> Span:
         return Span(
             missing | (every if limits.categories is None else sum({s.cells for s in listed}))
         )
-    low, high = (
-        (-math.inf if limits.low is None else limits.low),
-        (math.inf if limits.high is None else limits.high),
-    )
+    low = -math.inf if limits.low is None else limits.low
+    high = math.inf if limits.high is None else limits.high
     listed = [span for span in listed if low <= span.low <= high]
     if limits.categories is not None:
-        low, high = (
-            min([math.inf, *(s.low for s in listed)]),
-            max([-math.inf, *(s.low for s in listed)]),
-        )
+        numbers = [span.low for span in listed]
+        low, high = min(numbers, default=math.inf), max(numbers, default=-math.inf)
     if limits.integer:
-        low, high = (
-            (math.ceil(low) if math.isfinite(low) else low),
-            (math.floor(high) if math.isfinite(high) else high),
-        )
+        low = math.ceil(low) if math.isfinite(low) else low
+        high = math.floor(high) if math.isfinite(high) else high
     if linear and feature.sentinel is not None and low <= feature.sentinel <= high:
         missing = 2  # the sentinel is a way to be missing, and not a number
         if low == feature.sentinel:
@@ -168,18 +162,14 @@ class Trees:
         for node, first in zip(ensemble.roots, ensemble.outputs, strict=True):
             while node >= 0:
                 test = ensemble.splits[node]
-                node = (
-                    ensemble.right
-                    if cells[ensemble.tests[test].feature] & self.right[test]
-                    else ensemble.left
-                )[node]
+                goes_right = cells[ensemble.tests[test].feature] & self.right[test]
+                node = ensemble.right[node] if goes_right else ensemble.left[node]
             for k, leaf in enumerate(range(~node * self.width, -node * self.width), first):
                 exact[k] += self.leaves[leaf]
                 library[k] += self.values[leaf]
                 library[k] = single(library[k]) if self.single else library[k]
-        return [Fraction(total, self.scale) for total in exact], [
-            total / ensemble.divisor for total in library
-        ]
+        means = [total / ensemble.divisor for total in library]
+        return [Fraction(total, self.scale) for total in exact], means
 
     def meets(self, atom: Atom, exact: list[Fraction], library: list[float]) -> bool:
         """Whether a point with these scores meets an atom."""
