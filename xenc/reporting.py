@@ -91,7 +91,7 @@ def _row(record: Explanation, positions: dict[str, int]) -> list[Any]:
             drawn += [None, None, moved]
         conditions.append(drawn)
     return [
-        f"Row {record.row}: {phrases.value(record.prediction)}",
+        f"Row {record.row}: predicted {phrases.value(record.prediction)}",
         record.status,
         _summary(record),
         conditions,

@@ -50,12 +50,12 @@ def range_words(name: str, own: Value, limits: dict[str, Any]) -> str:
     if low is None and high is None:
         words = "any number"
     elif low is None:
-        words = f"at most {_end(high, own, abs(high) / 25, up=False)}"
+        words = f"at most {_end(high, own, abs(high) / 1000, up=False)}"
     elif high is None:
-        words = f"at least {_end(low, own, abs(low) / 25, up=True)}"
+        words = f"at least {_end(low, own, abs(low) / 1000, up=True)}"
     else:
         first, last = (
-            _end(edge, own, (high - low) / 25, up=up) for edge, up in ((low, True), (high, False))
+            _end(edge, own, (high - low) / 1000, up=up) for edge, up in ((low, True), (high, False))
         )
         words = f"= {first}" if first == last else f"{first} to {last}"
     return f"{name} {' or '.join([words, *also])}"

@@ -39,10 +39,6 @@ def joined(operator: str, terms: Sequence[str]) -> str:
     return terms[0] if terms else {"and": "true", "or": "false", "+": "0.0"}[operator]
 
 
-def negated(formula: str) -> str:
-    return formula[5:-1] if formula.startswith("(not ") else f"(not {formula})"
-
-
 class SmtLib:
     """Text for one model. `paths` compares real variables; `cells` has a Boolean a cut."""
 
