@@ -79,6 +79,12 @@ def test_inflated_rules_are_sufficient_and_maximal(cases):
         assert row in points
         assert all(tiny.meets(row, point) for point in points)
         assert record.coverage == len(points)
+        pasted = explainer.check(named, record.conditions, **tiny.options)
+        assert (pasted.sufficient, pasted.features, pasted.mct) == (
+            True,
+            record.features,
+            record.mct,
+        )
         assert close(record.mct, tiny.mct(row, points))
         for f in tiny.kept(record):
             numbers = [v for v in box[f] if isinstance(v, float)]

@@ -12,6 +12,7 @@ import xgboost as xgb
 from sklearn import ensemble, linear_model, preprocessing, svm, tree
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 
@@ -104,6 +105,12 @@ CASES = {
     "xgb-poisson": (lambda: boosted(objective="count:poisson"), "", "real"),
     "xgb-gamma": (lambda: boosted(objective="reg:gamma"), "", "real"),
     "xgb-logistic": (lambda: boosted(objective="reg:logistic"), "", "binary"),
+    "grid-search": (lambda: GridSearchCV(boosted(), {"max_depth": [2, 3]}, cv=2), "", "binary"),
+    "lasso-cv": (linear_model.LassoCV, "", "real"),
+    "huber": (linear_model.HuberRegressor, "", "real"),
+    "sgd-regressor": (linear_model.SGDRegressor, "", "real"),
+    "linear-svr": (svm.LinearSVR, "", "real"),
+    "ridge-classifier": (linear_model.RidgeClassifierCV, "", "multi"),
     "xgb-linear": (lambda: xgb.XGBClassifier(booster="gblinear", n_jobs=1), "gaps", "binary"),
     "xgb-linear-multi": (lambda: xgb.XGBClassifier(booster="gblinear", n_jobs=1), "gaps", "multi"),
     "lgb": (light, "gaps", "binary"),
@@ -294,6 +301,15 @@ def test_saved_files_match_their_libraries(tmp_path):
         record.score for record in xenc.load(tmp_path / "model.txt").predict(tmp_path / "rows.csv")
     ]
     assert scores == pytest.approx(estimator.predict(frame, raw_score=True), abs=1e-12)
+
+
+@pytest.mark.parametrize("objective", ["rank:ndcg", "rank:map", "rank:pairwise"])
+def test_a_ranker_is_a_regression(objective):
+    frame, labels = data("", "binary")
+    ranker = xgb.XGBRanker(n_estimators=4, objective=objective).fit(frame, labels, group=[20] * 20)
+    assert [record.prediction for record in xenc.load(ranker).predict(frame)] == ranker.predict(
+        frame
+    ).tolist()
 
 
 def test_importance_order_is_the_librarys():

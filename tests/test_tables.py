@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from xgboost import XGBClassifier
 
@@ -49,6 +50,13 @@ def test_tables_in_memory():
     backwards = FRAME.iloc[:, ::-1]
     forms = [backwards, backwards.convert_dtypes(), pl.from_pandas(backwards), FRAME.to_numpy()]
     forms += [backwards.to_dict("list"), backwards.to_dict("records"), FRAME.to_numpy().tolist()]
+    forms += [
+        backwards.to_dict(),
+        pa.Table.from_pandas(backwards),
+        backwards.to_records(index=False),
+    ]
+    forms.append([row for _, row in backwards.iterrows()])
+    forms.append([*backwards.rename(columns=lambda name: name.replace(" ", "_")).itertuples()])
     for form in forms:
         assert model.predict(form) == model.predict(EXAMPLES / "rows.csv")
     assert model.predict(backwards.iloc[0]) == model.predict(FRAME[:1])

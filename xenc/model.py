@@ -102,7 +102,9 @@ class Model:
         else:
             rows = tables.read_whole(data, self.layout)
             only = Layout(msgspec.structs.replace(self.record, features=[classes], named=True))
-            truth = tables.read_whole({name: target}, only).numbers[:, 0]
+            truth = tables.read_whole({name: np.ravel(np.array(target, object))}, only).numbers[
+                :, 0
+            ]
         if len(truth) != len(rows.positions):
             raise TableError(f"there are {len(rows.positions)} rows, but {len(truth)} classes")
         scored = Scored(self._predictor, rows)
@@ -135,6 +137,9 @@ def load(
     """
     if rounds not in (None, "best", "all") or decimal not in (None, ".", ","):
         raise UsageError("rounds is 'best' or 'all', and decimal is '.' or ','")
+    if reject is not None and np.shape(reject) != (2,):
+        raise UsageError("reject is a pair of scores, (low, high)")
+    missing = None if missing is None else float(missing)
     if isinstance(source, Model):
         record, decimal = (
             readers.with_options(source.record, rounds, missing),
@@ -149,7 +154,7 @@ def load(
             "a reject band replaces the threshold; give one of --threshold and --reject"
         )
     if threshold is not None:
-        record = decision.with_threshold(record, threshold)
+        record = decision.with_threshold(record, float(threshold))
     if reject is not None:
         record = decision.with_reject(record, *reject)
 
@@ -185,7 +190,9 @@ def _domain(given: Any) -> Domain:
         msgspec.json.encode(plain)  # refuses text that is not Unicode
         features = plain.get("features")
         for name, limits in features.items() if isinstance(features, dict) else ():
-            if isinstance(limits, list | tuple) and len(limits) == 2:
+            if isinstance(limits, list | tuple) and any(isinstance(item, str) for item in limits):
+                features[name] = {"categories": limits}
+            elif isinstance(limits, list | tuple) and len(limits) == 2:
                 features[name] = {"low": limits[0], "high": limits[1]}
             with naming(repr(name)):
                 _convert(features[name], Range)

@@ -155,5 +155,8 @@ def records(source: Any) -> Iterator[Any]:
     """Plain data from a file, or from records or mappings in memory."""
     if isinstance(source, str | Path):
         return read(Path(source))
+    if hasattr(source, "to_dict"):  # a pandas frame, in which an absent field is NaN
+        rows = source.to_dict("records")
+        source = [{key: own for key, own in row.items() if own == own} for row in rows]
     listed = [source] if isinstance(source, msgspec.Struct | dict) else source
     return (msgspec.to_builtins(record) for record in listed)

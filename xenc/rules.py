@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from xenc.conditions import NUMBER, both, parse_limits
 from xenc.tables.numbers import Numbers, Unreadable
 from xenc_encoder.files import parse_typed_json, read_bytes
 from xenc_encoder.labels import Labels, find_features
@@ -23,9 +23,8 @@ from xenc_schemas.result import Explanation
 #: Names, or names and conditions in one string, or each name mapped to None or a range.
 Keep = str | Iterable[str] | Mapping[str, Any]
 
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _CONDITION = re.compile(
-    rf"(?:(?P<low>{_NUMBER})\s*(?P<from><=?)\s*)?(?P<name>.+?)\s*(?P<relation><=|>=|==|<|>|=)\s*(?P<value>.+)"
+    rf"(?:(?P<low>{NUMBER})\s*(?P<from><=?)\s*)?(?P<name>.+?)\s*(?P<relation><=|>=|==|<|>|=)\s*(?P<value>.+)"
 )
 
 
@@ -67,7 +66,7 @@ class Names:
                 continue
             for condition in re.split(r"\s+(?:AND|and)\s+", item):
                 index, limits = self._condition(condition)
-                rule[index] = limits and _both(rule.get(index) or {}, limits)
+                rule[index] = limits and both(rule.get(index) or {}, limits)
         return rule
 
     def _limits(self, index: int, given: Any) -> dict[str, Any] | None:
@@ -82,27 +81,25 @@ class Names:
         return {"low": given[0], "high": given[1]}
 
     def _condition(self, text: str) -> tuple[int, dict[str, Any] | None]:
-        """`name`, `name <= 3`, `1 < name <= 3` or `name = label|label`."""
-        parts = _CONDITION.fullmatch(text)
-        if parts is None:
+        """`name`, `name <= 3`, `1 < name <= 3`, `name = label|label`, or a record's own words."""
+        if parts := _CONDITION.fullmatch(text):
+            index, words = self.find(parts["name"]), f"{parts['relation']} {parts['value']}"
+        elif named := [name for name in self.spelt if text.startswith(f"{name} ")]:
+            index, words = self.find(name := max(named, key=len)), text.removeprefix(name)
+        else:
             return self.find(text), None
-        index, relation, value = self.find(parts["name"]), parts["relation"], parts["value"].strip()
-        if (labels := self.features[index].categories) is not None and relation in ("=", "=="):
-            known = {str(label): label for label in labels}
-            return index, {
-                "categories": [known.get(word.strip(), word.strip()) for word in value.split("|")]
-            }
-        if not re.fullmatch(_NUMBER, value):
-            raise UsageError(f"{text!r} is not a condition such as 'age > 30' or '1 < x <= 2'")
-        limits = _side(relation, float(value))
-        if parts["low"] is not None:
-            limits = _both(limits, _side(parts["from"].replace("<", ">"), float(parts["low"])))
+        limits = parse_limits(self.features[index], words.strip())
+        if parts and parts["low"] is not None:
+            lower = parse_limits(
+                self.features[index], f"{parts['from'].replace('<', '>')} {parts['low']}"
+            )
+            limits = both(limits, lower)
         return index, limits
 
     def costs(self, given: Any) -> dict[int, float]:
         """From a mapping, or a JSON or CSV file of names and costs. Other features cost 1."""
-        with naming(given if not isinstance(given, Mapping) else "costs"):
-            pairs = given.items() if isinstance(given, Mapping) else _cost_file(Path(given))
+        with naming("costs" if hasattr(given, "items") else given):
+            pairs = given.items() if hasattr(given, "items") else _cost_file(Path(given))
             costs = {}
             for name, cost in pairs:
                 if (
@@ -138,22 +135,6 @@ def _cost_file(path: Path) -> list[tuple[str, Any]]:
         raise UsageError(
             f"each line needs a feature and its cost, under the header feature,cost ({cause})"
         ) from None
-
-
-def _side(relation: str, number: float) -> dict[str, Any]:
-    if relation in ("=", "=="):
-        return {"low": number, "high": number}
-    if "=" not in relation:
-        number = math.nextafter(number, math.inf if relation == ">" else -math.inf)
-    return {"low" if ">" in relation else "high": number}
-
-
-def _both(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
-    both = first | second
-    for end, tighter in (("low", max), ("high", min)):
-        if end in first and end in second:
-            both[end] = tighter(first[end], second[end])
-    return both
 
 
 def coverage(record: Explanation, names: Names, table: Rows) -> int:

@@ -28,7 +28,7 @@ def parse_json(data: bytes, error: type[XencError], **options: Any) -> Any:
     except json.JSONDecodeError as cause:
         raise error(
             f"not valid JSON at line {cause.lineno}, column {cause.colno} ({cause.msg}); "
-            "if the file is truncated, save it again"
+            "correct it there or, if the file is truncated, save it again"
         ) from None
     except RecursionError:
         raise error("the JSON is nested beyond xenc's limit; no real file is") from None

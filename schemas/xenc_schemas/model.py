@@ -10,6 +10,7 @@ from xenc_schemas.base import Label, Record
 from xenc_schemas.domain import Range
 
 Link: TypeAlias = Literal["none", "logistic", "softmax", "probability", "exp", "square"]
+Blank: TypeAlias = Literal["NaN", "None"]
 Arithmetic: TypeAlias = Literal["float32", "float64"]
 
 
@@ -22,7 +23,8 @@ class Feature(Record, frozen=True):
 
     `spans` gives, where categories are bare codes, the half-open range of numbers that the library
     reads as each. `sentinel` is a number that stands for missing. `columns` are the table's
-    one-hot columns behind a group.
+    one-hot columns behind a group. Behind a pipeline, `blank` is the one Python value that it takes
+    for missing text, and `doubles` says that the cuts hold only for float64 input.
     """
 
     name: str
@@ -33,6 +35,8 @@ class Feature(Record, frozen=True):
     missing: bool = False
     sentinel: float | None = None
     columns: list[str] | None = None
+    blank: Blank | None = None
+    doubles: bool = False
 
     @property
     def cell_count(self) -> int:

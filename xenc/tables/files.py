@@ -59,15 +59,7 @@ def _parquet(stream: IO[bytes], layout: Layout) -> Iterator[Rows]:
         file, start = parquet.ParquetFile(stream), 0
         layout.match(tuple(file.schema_arrow.names))
         for batch in file.iter_batches(frames.chunk_rows(layout)):
-            columns = [
-                column.to_pylist()
-                if column.null_count or not arrow.types.is_primitive(column.type)
-                else column.to_numpy(zero_copy_only=False)
-                for column in batch.columns
-            ]
-            yield from frames.from_columns(
-                tuple(batch.schema.names), columns, len(batch), layout, start
-            )
+            yield from frames.from_arrow(batch, layout, start)
             start += len(batch)
     except arrow.ArrowException as cause:
         raise TableError(f"this Parquet file is damaged ({cause}); save it again") from None

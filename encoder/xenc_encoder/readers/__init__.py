@@ -54,6 +54,8 @@ def read_object(
     fitted: Any, *, rounds: Rounds | None = None, missing: float | None = None
 ) -> Model:
     """Read a fitted estimator, booster or pipeline."""
+    if sklearn.kind_of(fitted).endswith("SearchCV") and hasattr(fitted, "best_estimator_"):
+        fitted = fitted.best_estimator_
     library = sklearn.library_of(fitted)
     if sklearn.kind_of(fitted) == "Pipeline":
         last = read_object(fitted.steps[-1][1], rounds=rounds, missing=missing)
@@ -62,6 +64,8 @@ def read_object(
         return with_options(sklearn.read(fitted), rounds, missing)
 
     wrapped = hasattr(fitted, "fit")
+    if not wrapped and (type(fitted).__name__ != "Booster" or not _has_trees(fitted)):
+        raise UnsupportedModelError(f"this {type(fitted).__name__} is not a trained model")
     if wrapped and not fitted.__sklearn_is_fitted__():
         raise UnsupportedModelError(f"this {type(fitted).__name__} is not fitted; call fit first")
     if wrapped and callable(fitted.objective):
@@ -79,6 +83,12 @@ def read_object(
         wrapper = xgboost.Wrapper("classifier" if classes else "regressor", classes, fitted.missing)
     rounds = rounds or ("best" if wrapped else "all")
     return validated(xgboost.read(document, rounds=rounds, missing=missing, wrapper=wrapper))
+
+
+def _has_trees(booster: Any) -> bool:
+    return bool(
+        getattr(booster, "num_boosted_rounds", None) is None or booster.num_boosted_rounds()
+    )
 
 
 def with_options(model: Model, rounds: Rounds | None, missing: float | None) -> Model:

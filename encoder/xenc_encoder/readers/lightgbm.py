@@ -218,7 +218,7 @@ def _place_labels(
         if np.isinf(total.max()) or (len(best) > 1 and any(infos[c] != "none" for c in best)):
             raise UnsupportedModelError(
                 f"the file does not say which column has the pandas categories {labels[:5]}; "
-                "retrain with that column as an unordered category, or as numbers"
+                "retrain with that column unordered (.cat.as_unordered()), or as numbers"
             )
         if len(best) == 1:
             placed[best[0]] = labels

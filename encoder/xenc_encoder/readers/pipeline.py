@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from xenc_encoder.labels import Labels, is_missing
 from xenc_encoder.readers.pullback import Source, pull_back, with_sentinel
-from xenc_encoder.readers.sklearn import input_names, library_of
+from xenc_encoder.readers.sklearn import input_names, kind_of, library_of
 from xenc_encoder.readers.transformers import (
     Column,
     Columns,
@@ -28,7 +28,7 @@ from xenc_schemas.model import Feature, Linear, Model
 
 def fold(pipeline: Any, model: Model) -> Model:
     """`model` is the pipeline's last step, already read."""
-    steps = [step for _, step in pipeline.steps[:-1] if step not in (None, "passthrough")]
+    steps = _flattened(pipeline.steps[:-1])
     if not steps:
         return model
     first = steps[0]
@@ -46,6 +46,9 @@ def fold(pipeline: Any, model: Model) -> Model:
         uses[column.raw].append((column, inner))
     linear = isinstance(model.body, Linear)
     raw = [_raw_feature(*pair, linear) for pair in zip(input_names(first), uses, strict=True)]
+    raw = [
+        _with_input_types(f, [c for c, _ in own], linear) for f, own in zip(raw, uses, strict=True)
+    ]
     sources = [
         _source(column, inner, raw[column.raw])
         for column, inner in zip(given.columns, model.features, strict=True)
@@ -53,6 +56,31 @@ def fold(pipeline: Any, model: Model) -> Model:
     folded = pull_back(model, raw, sources)
     named = hasattr(first, "feature_names_in_")
     return validated(replace(folded, source=f"{model.source}, in a pipeline", named=named))
+
+
+def _flattened(named: Sequence[tuple[str, Any]]) -> list[Any]:
+    steps = []
+    for _, step in named:
+        if step not in (None, "passthrough"):
+            steps += _flattened(step.steps) if kind_of(step) == "Pipeline" else [step]
+    return steps
+
+
+def _with_input_types(feature: Feature, columns: Sequence[Column], linear: bool) -> Feature:
+    """Note where the pipeline's result hangs on the type of a cell, and not only on its value."""
+    scaled = [c for c in columns if not linear and any(isinstance(s, Scale) for s in c.steps)]
+    if any(isinstance(step, Encode) and step.single for c in scaled for step in c.steps):
+        raise UnsupportedModelError(
+            f"{feature.name!r} is scaled in float32; give its encoder dtype=np.float64"
+        )
+    if feature.categories is None:
+        return replace(feature, doubles=bool(scaled))
+    firsts = [column.steps[0] for column in columns if column.steps]
+    takes = {step.takes for step in firsts if not isinstance(step, Scale)} - {None}
+    if len(takes) > 1:
+        raise UnsupportedModelError(f"{feature.name!r} was missing as both None and NaN; use NaN")
+    textual = any(isinstance(label, str) for label in feature.categories)
+    return replace(feature, blank=takes.pop() if takes and textual else None)
 
 
 def _number(column: Column, inner: Feature, value: Value) -> float:

@@ -35,8 +35,8 @@ def read(estimator: Any) -> Model:
     name = type(estimator).__name__
     if reader is None:
         raise UnsupportedModelError(
-            f"{name} is not supported; xenc reads XGBoost, LightGBM, pipelines and "
-            + ", ".join(_READERS)
+            f"{name} is not supported; xenc reads XGBoost, LightGBM, and scikit-learn's trees, "
+            "forests, gradient boosting, linear models and pipelines, as docs/models.md lists"
         )
     if not hasattr(estimator, "n_features_in_"):
         raise UnsupportedModelError(f"this {name} is not fitted; call fit first")
@@ -197,7 +197,7 @@ def _linear(estimator: Any) -> Model:
 
 _LINEAR = (
     *("LinearSVC", "SVC", "NuSVC", "LogisticRegression", "LogisticRegressionCV"),
-    *("SGDClassifier", "RidgeClassifier", "Perceptron"),
+    *("SGDClassifier", "RidgeClassifier", "RidgeClassifierCV", "Perceptron"),
 )
 _FAMILIES = {
     **dict.fromkeys(("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"), _forest),
@@ -211,5 +211,6 @@ _READERS: dict[str, Callable[[Any], Model]] = {
         for task in ("Classifier", "Regressor")
     },
     **dict.fromkeys((*_LINEAR, "OneVsRestClassifier"), _linear),
-    **dict.fromkeys(("LinearRegression", "Ridge", "Lasso", "ElasticNet"), _linear),
+    **{name + cv: _linear for name in ("Ridge", "Lasso", "ElasticNet") for cv in ("", "CV")},
+    **dict.fromkeys(("LinearRegression", "HuberRegressor", "LinearSVR", "SGDRegressor"), _linear),
 }

@@ -13,10 +13,10 @@ from xenc_schemas.model import Decision, Feature, Linear, LinearFile, Model, dig
 
 
 def read(document: dict[str, Any]) -> Model:
-    if document.get("version", 1) != 1:
-        raise ModelError(f"format version {document['version']} is not known; upgrade xenc")
+    if isinstance(version := document.get("version"), int) and version > 1:
+        raise ModelError(f"format version {version} is not known; upgrade xenc")
     try:
-        if document.get("kind") == "linear":
+        if "kind" in document:
             return _from_linear_file(msgspec.convert(document, LinearFile))
         model = validated(msgspec.convert(document, Model))
     except msgspec.ValidationError as cause:

@@ -12,6 +12,7 @@ from xenc_encoder.labels import is_missing, plain
 from xenc_encoder.readers.sklearn import kind_of
 from xenc_schemas.base import Array, Floats, Label, Value
 from xenc_schemas.errors import UnsupportedModelError
+from xenc_schemas.model import Blank
 
 
 class Refused(Exception):
@@ -26,11 +27,15 @@ class Scale(NamedTuple):
 
 
 class Fill(NamedTuple):
-    """`blank` becomes `value`. If `present` is given, everything else becomes that."""
+    """`blank` becomes `value`. If `present` is given, everything else becomes that.
+
+    `takes` is the Python value that is missing to it, or None if it does not tell them apart.
+    """
 
     blank: Value
     value: Value
     present: float | None = None
+    takes: Blank | None = None
 
 
 class Encode(NamedTuple):
@@ -38,6 +43,8 @@ class Encode(NamedTuple):
 
     table: dict[Value, float]
     other: float | None
+    takes: Blank | None
+    single: bool  # whether it gives float32
 
 
 class Column(NamedTuple):
@@ -145,14 +152,15 @@ def _scaler(scaler: Any, given: Columns) -> Columns:
 def _imputer(imputer: Any, given: Columns) -> Columns:
     marker = imputer.missing_values
     blank = plain(marker) if isinstance(marker, Label | np.generic) else math.nan
+    takes: Blank | None = "None" if marker is None else "NaN" if is_missing(marker) else None
     columns = [
-        column.then(Fill(blank, plain(fill)))
+        column.then(Fill(blank, plain(fill), None, takes))
         for column, fill in zip(given.columns, imputer.statistics_, strict=True)
         if not is_missing(fill)  # a column that was empty in training is dropped
     ]
     if imputer.add_indicator:
         flagged = imputer.indicator_.features_
-        columns += [given.columns[index].then(Fill(blank, 1.0, 0.0)) for index in flagged]
+        columns += [given.columns[index].then(Fill(blank, 1.0, 0.0, takes)) for index in flagged]
     return Columns(columns, given.sparse)
 
 
@@ -166,6 +174,13 @@ def _encoded(encoder: Any, index: int, labels: Sequence[object]) -> Array | None
     except ValueError:
         return None
     return np.asarray(output.toarray() if hasattr(output, "toarray") else output, dtype=float)
+
+
+def _takes(encoder: Any, index: int) -> Blank | None:
+    nan, none = (_encoded(encoder, index, [blank]) for blank in (math.nan, None))
+    if nan is none or (nan is not None and none is not None and nan.tobytes() == none.tobytes()):
+        return None
+    return "None" if any(label is None for label in encoder.categories_[index]) else "NaN"
 
 
 def _encoder(encoder: Any, given: Columns) -> Columns:
@@ -186,12 +201,17 @@ def _encoder(encoder: Any, given: Columns) -> Columns:
             raise UnsupportedModelError(
                 "an encoder's categories are empty, or hold both None and NaN; use NaN for missing"
             )
+        takes = _takes(encoder, index) if text else None
+        if blanks == [None]:  # the training data's None went through any imputer of NaN
+            unfilled = (s for s in column.steps if not (isinstance(s, Fill) and s.takes == "NaN"))
+            column = Column(column.raw, tuple(unfilled))
+        single = np.dtype(encoder.dtype) in (np.float16, np.float32)
         for output in range(start, start + width):
             table: dict[Value, float] = dict(zip(labels, rows[:, output].tolist(), strict=True))
             if missing is not None:
                 table[None] = float(missing[0, output])
             fallback = None if other is None else float(other[0, output])
-            columns.append(column.then(Encode(table, fallback)))
+            columns.append(column.then(Encode(table, fallback, takes, single)))
         start += width
     return Columns(columns, one_hot and bool(encoder.sparse_output))
 

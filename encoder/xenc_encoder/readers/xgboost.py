@@ -24,7 +24,8 @@ _REGRESSION: dict[str, Link] = {
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), "exp"),
     **dict.fromkeys(("survival:cox", "survival:aft"), "exp"),
     **dict.fromkeys(("reg:squarederror", "reg:squaredlogerror", "reg:absoluteerror"), "none"),
-    **dict.fromkeys(("reg:pseudohubererror", "reg:quantileerror", "rank:pairwise"), "none"),
+    **dict.fromkeys(("reg:pseudohubererror", "reg:quantileerror"), "none"),
+    **dict.fromkeys(("rank:pairwise", "rank:ndcg", "rank:map"), "none"),
 }
 # The greatest margin whose float32 probability is not above one half.
 _LOGISTIC_CUTOFF = 1.5 * 2**-24
@@ -78,7 +79,7 @@ def read(
         raise UnsupportedModelError("an infinite `missing` value is not supported; use NaN")
     single = to_float32(np.array([sentinel]))
     low, end = (float32_cuts(single, inclusive=inclusive)[0] for inclusive in (True, False))
-    return with_sentinel(model, sentinel, float(low), float(end))
+    return with_sentinel(model, float(sentinel), float(low), float(end))
 
 
 def _stored_wrapper(attributes: dict[str, str]) -> Wrapper:
