@@ -21,6 +21,7 @@ from xenc_schemas.result import Explanation, Verdict
 if TYPE_CHECKING:
     from xenc.resolving import Resolver
 
+_Finding = tuple[Literal["certified", "re-solved", "skipped"], str | None, list[str]]
 _ABSENT = {"row": 0, "prediction": None, "score": None, "status": "proved"}
 _WITH_REASONS = ("proved", "unfinished", "redundant")
 _CHECK_FIELDS = ("coverage", "cost", "lower_bound", "added", "removed", "redundant")
@@ -78,36 +79,49 @@ class _Auditor:
 
     @cached_property
     def resolver(self) -> "Resolver":
+        return self._resolver(self.model)
+
+    def _resolver(self, model: Model) -> "Resolver":
         from xenc.resolving import Resolver
 
-        return Resolver(self.model, self.solver, self.timeout, self.stack)
+        return Resolver(model, self.solver, self.timeout, self.stack)
 
-    def audit(
-        self, data: Any
-    ) -> tuple[Literal["certified", "re-solved", "skipped"], str | None, list[str]]:
+    def audit(self, data: Any) -> _Finding:
         if isinstance(data, dict) and "attribution" in data:
             return "skipped", "a summary is not checked", []
         record = as_record(data)
-        if record.certificate is None and record.status not in _WITH_REASONS:
+        nothing_found = (record.kind, record.status, record.features) == (
+            "contrastive",
+            "unfinished",
+            [],
+        )
+        if record.certificate is None and (record.status not in _WITH_REASONS or nothing_found):
             return "skipped", f"its status is {record.status}, so it states no reason", []
         unchecked = [field for field in _CHECK_FIELDS if getattr(record, field) is not None]
         unchecked += ["that no smaller or cheaper set suffices"] * (record.kind == "minimum")
         if record.certificate is not None:
             checker = self._checker(record.certificate)
-            domain = summarise(checker.model.features, checker.model.domain)
-            try:
-                checker.check(record, record.certificate)
-            except Undecided:
-                pass
-            else:
-                require(record.domain == domain, "it misstates its domain")
-                own = checker.model.domain == self.model.record.domain
-                return (
-                    "certified",
-                    None if own else f"only over its own domain: {domain}",
-                    unchecked,
-                )
+            return self._certified(checker, record, record.certificate, unchecked)
         return "re-solved", None, unchecked + self.resolver.check(record)
+
+    def _certified(
+        self, checker: Checker, record: Explanation, certificate: Certificate, unchecked: list[str]
+    ) -> _Finding:
+        model = checker.model
+        domain = summarise(model.features, model.domain)
+        note = (
+            None
+            if model.domain == self.model.record.domain
+            else f"only over its own domain: {domain}"
+        )
+        try:
+            checker.check(record, certificate)
+        except Undecided:
+            resolver = self._resolver(Model(model)) if note else self.resolver
+            return "re-solved", note, unchecked + resolver.check(record)
+        require(record.domain == domain, "it misstates its domain")
+        renamed = certificate.names is not None and not model.named
+        return "certified", note, unchecked + ["its names for unnamed columns"] * renamed
 
     def _checker(self, certificate: Certificate) -> Checker:
         """A model with no domain takes the certificate's, which the verdict then states."""

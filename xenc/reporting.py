@@ -103,6 +103,8 @@ def _summary(record: Explanation) -> str:
         return phrases.reason(record)
     if record.status == "refuted":
         return "These values do not force the prediction:"
+    if record.status == "unknown":
+        return "It is not known whether these values force the prediction:"
     if record.kind == "contrastive":
         return "The decision no longer stands if these change:"
     own = (

@@ -9,6 +9,7 @@ from xenc.model import Model
 from xenc.rules import Names
 from xenc_encoder.decision import class_claim
 from xenc_encoder.domain import outside
+from xenc_encoder.forest import Forest
 from xenc_runner import claims
 from xenc_runner.certificates.checker.semantics import Refusal, require
 from xenc_runner.engine import Engine
@@ -22,7 +23,7 @@ from xenc_schemas.base import Value
 from xenc_schemas.errors import SolverError, TableError, UsageError
 from xenc_schemas.result import Explanation
 
-_TOLERANCE = 1e-6
+_WIDENED = "anything outside the model's own domain"
 
 
 class Resolver:
@@ -31,6 +32,9 @@ class Resolver:
         self.regression = model.record.decision.task == "regression"
         self.request = Request(timeout=timeout, within=0.0 if self.regression else None)
         grid, domain = model.problem.grid, model.problem.domain
+        body = model.problem.body
+        size = body.magnitude if isinstance(body, Forest) else body.magnitude(domain)
+        self.tolerance = 1e-6 * min(size, 1)  # other tools round what they print
         allowed = np.flatnonzero(domain.cells)
         cells = allowed[np.searchsorted(allowed, grid.start[:-1])]
         numbers = np.clip(0, *grid.spans(domain))[cells]
@@ -59,42 +63,52 @@ class Resolver:
         own = dict(zip(kept, record.values, strict=True))
         asked = self._asked([own.get(index, value) for index, value in enumerate(other)])
         case = self._case(asked, record)
+        require(
+            record.domain in (None, self.model.domain), f"its domain is not {self.model.domain!r}"
+        )
+        unchecked = ["score", *["probability"] * (record.probability is not None)]
+        unchecked += ["prediction"] * self.regression
+        if set(record.widened or ()) - set(record.features):
+            unchecked.append(_WIDENED)
         if record.kind == "contrastive":
-            self._contrastive(case, kept, self._asked(other).case().row)
-            return ["score"]
+            require(
+                (record.mct, record.confidence) == (None, None), "a contrastive record has no MCT"
+            )
+            minimal = record.status == "proved"
+            self._contrastive(case, kept * minimal, self._asked(other).case().row)
+            return unchecked + ["minimality"] * (not minimal)
+        return unchecked + self._reason(asked, case, record, kept, _WIDENED not in unchecked)
 
-        found = asked.check(dict.fromkeys(kept), repair=False, case=case)
-        require(found.status != "error", f"it could not be checked: {found.message}")
+    def _reason(
+        self, asked: Asked, case: Case, record: Explanation, kept: tuple[int, ...], own_domain: bool
+    ) -> list[str]:
+        ranges = record.ranges or dict.fromkeys(record.features)
+        require(ranges.keys() == set(record.features), "its ranges are not its features'")
+        rule = dict(zip(kept, map(ranges.get, record.features), strict=True))
+        found = asked.check(rule, repair=False, case=case)
         require(
             found.sufficient is not False,
-            f"its features do not suffice; a counterexample is {found.witness}",
+            f"it does not suffice; a counterexample is {found.witness}",
         )
-        complete = record.status == "proved" and not set(record.widened or ()) - set(
-            record.features
-        )
-        require(
-            not complete or not found.redundant,
-            f"it is not minimal: {found.redundant} can each be dropped",
-        )
-        if record.ranges is not None:
-            found = asked.check(
-                {names.find(n): own for n, own in record.ranges.items()}, repair=False, case=case
-            )
-            require(
-                found.sufficient is not False,
-                f"its ranges do not suffice; a counterexample is {found.witness}",
-            )
-        require(case.doubt is None, f"it could not be checked: {case.doubt}")
-        unchecked = ["score", *["that its ranges are maximal"] * (record.ranges is not None)]
-        if not complete:
+        inflated = record.kind == "inflated"  # minimal at the row's values, and then widened
+        spare = (
+            asked.check(dict.fromkeys(kept), repair=False, case=case) if inflated else found
+        ).redundant
+        doubt = found.message if found.status == "error" else case.doubt
+        require(doubt is None, f"it could not be checked: {doubt}")
+        unchecked = ["that its ranges are maximal"] * inflated
+        if record.status == "unfinished" or not own_domain:
             return [*unchecked, "minimality", "mct"]
+        require(
+            record.status != "proved" or not spare,
+            f"it is not minimal: {spare} can each be dropped",
+        )
+        require(record.status != "redundant" or spare, "it is minimal, and says that it is not")
         for field in ("mct", "confidence"):
             stated, true = getattr(record, field), getattr(found, field)
             alike = true is not None and np.shape(stated) == np.shape(true)
-            require(
-                stated is None or (alike and np.allclose(stated, true, 1e-12, _TOLERANCE)),
-                f"its {field} is {true}, not {stated}",
-            )
+            close = stated is not None and alike and np.allclose(stated, true, 1e-12, self.tolerance)
+            require(stated is None or close, f"its {field} is {true}, not {stated}")
         return unchecked
 
     def _case(self, asked: Asked, record: Explanation) -> Case:
@@ -107,7 +121,10 @@ class Resolver:
             f"a point with its values is predicted {asked.scored.predictions[0]!r}",
         )
         known = claims.measured(self.model.record.decision, case.outcome)
-        require(all(atom.direction in known for atom in stated), "its claim is about another class")
+        fitting = (
+            atom in own if atom.library and own else atom.direction in known for atom in stated
+        )
+        require(all(fitting), "its claim is about another class")
         case.claim = (*own, *stated)
         require(
             not any(self.engine.scorer.breaks(case.row, atom) for atom in case.claim),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from fractions import Fraction
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from xenc_encoder.decision import (
     score_at,
 )
 from xenc_encoder.floats import round_down, round_up
+from xenc_encoder.problem import Problem
+from xenc_runner.referee import margins
 from xenc_runner.request import Request
 from xenc_schemas.certificate import StatedAtom
 from xenc_schemas.claim import DOWN, UP, Atom, Claim, Direction
@@ -46,15 +49,14 @@ def beyond(decision: Decision, outcome: int, gap: Fraction, *, strict: bool = Fa
     return tuple(Atom(d, edge + gap, strict) for d, edge in edges(decision, outcome).items())
 
 
-def with_class(model: Model, outcome: int, extra: Claim, slack: float) -> Claim:
-    """The class is always required too, except where a threshold clears it by the slack."""
-    cleared = {atom.direction: atom.bound - Fraction(slack) for atom in extra}
-    needed = (
-        atom
-        for atom in class_claim(model.decision, outcome)
-        if cleared.get(atom.direction, atom.bound) <= atom.bound
-    )
-    return (*needed, *extra)
+def with_class(problem: Problem, outcome: int, extra: Claim) -> Claim:
+    """The class is always required too, except where a threshold is safely beyond it."""
+
+    def implied(atom: Atom) -> bool:
+        safe = margins(problem, atom)[1]
+        return any(own.direction == atom.direction and safe.admits(own.bound) for own in extra)
+
+    return (*filterfalse(implied, class_claim(problem.model.decision, outcome)), *extra)
 
 
 def threshold(decision: Decision, request: Request, outcome: int, exact: Exact) -> Claim:

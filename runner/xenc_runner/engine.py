@@ -101,7 +101,7 @@ class Engine(Predictor):
         if request.within is not None:
             return claims.band(model, request.within, float(scored.library[index, 0]), exact)
         extra = claims.threshold(model.decision, request, outcome, exact)
-        return claims.with_class(model, outcome, extra, self.problem.decision_slack)
+        return claims.with_class(self.problem, outcome, extra)
 
     def orders(self, group: Group, request: Request) -> Ints:
         if request.order == "auto":

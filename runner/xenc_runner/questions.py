@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
 from xenc_encoder.cells import Grid
+from xenc_encoder.forest import Forest
 from xenc_encoder.formats.documents import Question
 from xenc_encoder.formats.names import quoted
 from xenc_encoder.labels import Labels
+from xenc_encoder.problem import Problem
 from xenc_runner import claims, records
 from xenc_runner.engine import Engine
 from xenc_runner.explain import check as checking
 from xenc_runner.explain import mct
 from xenc_runner.explain.case import Case
 from xenc_runner.predictor import Scored
+from xenc_runner.referee import margins
 from xenc_runner.request import Request
 from xenc_runner.rows import Rows
 from xenc_schemas.base import Mask
@@ -48,13 +52,12 @@ class Asked:
         engine, kept = self.engine, self._kept(rule)
         try:
             case = case or self.case()
-            if any(limits is not None for limits in rule.values()):
-                case.anchor = anchor(case, rule)
+            case.anchor = anchor(case, rule)
             finding = checking.check(case, kept)
             if repair:
                 found, order = finding, engine.orders(case.group, self.request)[0]
                 finding = checking.repair(case, kept, order)
-                finding.witness = found.witness
+                finding.witness, finding.refuted = found.witness, found.refuted
                 finding.fields |= {key: found.fields.get(key) for key in ("sufficient", "minimal")}
             box = case.box(finding.kept)
             finding.box = None if case.anchor is None else box
@@ -122,8 +125,12 @@ class Asked:
             case = self.case()
         except claims.Infeasible as cause:
             raise UsageError(str(cause)) from None
+        case.anchor = anchor(case, rule)
         strongest: dict[Direction, Atom] = {}
-        for atom in sorted(case.claim, key=lambda atom: (atom.bound, atom.strict)):
+        for atom in sorted(
+            map(partial(_exported, case.problem), case.claim),
+            key=lambda atom: (atom.bound, atom.strict),
+        ):
             strongest[atom.direction] = atom
         claim = tuple(
             strongest[d]
@@ -147,8 +154,16 @@ class Asked:
         return Direction(int(self.scored.outcomes[0]), labels.index(str(rival)))
 
 
-def anchor(case: Case, rule: Rule) -> Box:
-    """The rule as a box, which must hold the row."""
+def _exported(problem: Problem, atom: Atom) -> Atom:
+    """A forest's exact mean is rounded before it is compared, which a file can allow for."""
+    averaged = isinstance(problem.body, Forest) and problem.body.ensemble.divisor > 1
+    return margins(problem, atom)[1] if averaged and not problem.decision_slack else atom
+
+
+def anchor(case: Case, rule: Rule) -> Box | None:
+    """The rule as a box, which must hold the row; None if it has no ranges."""
+    if all(limits is None for limits in rule.values()):
+        return None
     grid = case.problem.grid
     pinned = np.ones(len(case.cells), dtype=bool)
     pinned[[feature for feature, limits in rule.items() if limits is not None]] = False
@@ -172,13 +187,11 @@ def _limited(grid: Grid, box: Box, index: int, limits: Mapping[str, Any]) -> Box
         if feature.categories is not None:
             raise UsageError(f"{feature.name!r} is categorical; give its categories, not bounds")
         low, high = limits.get("low"), limits.get("high")
-        return grid.narrow(
-            box,
-            index,
-            -np.inf if low is None else low,
-            np.inf if high is None else high,
-            missing=missing,
+        low, high = -np.inf if low is None else low, np.inf if high is None else high
+        missing |= (
+            feature.sentinel is not None and not feature.cuts and low <= feature.sentinel <= high
         )
+        return grid.narrow(box, index, low, high, missing=missing)
     if feature.categories is None and limits["categories"]:
         raise UsageError(f"{feature.name!r} is numeric; give its bounds, not categories")
     labels = Labels(feature)

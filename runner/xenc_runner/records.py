@@ -78,7 +78,9 @@ def found(
         ranges = inflated.ranges(case, finding.box, finding.kept)
         fields["ranges"] = {names[feature]: own for feature, own in ranges.items()}
     if finding.witness is not None:
-        point = scored.display.point(finding.witness, case.row, values, case.domain)
+        point = scored.display.point(
+            finding.witness, case.row, values, finding.refuted or case.domain
+        )
         fields["witness"] = dict(zip(names, point, strict=True))
     if case.domain is not problem.domain:
         widened = outside(problem.grid, problem.domain, case.cells, case.numbers)

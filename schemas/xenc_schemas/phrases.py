@@ -76,6 +76,8 @@ def reason(record: "Explanation") -> str:
         return record.message or record.status
     if record.kind == "contrastive":
         return f"change {words}" if words else "no change was found in time"
+    if record.status in ("refuted", "unknown"):
+        return words or "no features"
     return words or "holds whatever the features are"
 
 

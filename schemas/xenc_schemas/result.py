@@ -6,7 +6,9 @@ from xenc_schemas import phrases
 from xenc_schemas.base import Record, Value
 from xenc_schemas.certificate import Certificate, StatedAtom
 
-Status: TypeAlias = Literal["proved", "unfinished", "infeasible", "error", "refuted", "redundant"]
+Status: TypeAlias = Literal[
+    "proved", "unfinished", "infeasible", "error", "refuted", "redundant", "unknown"
+]
 Kind: TypeAlias = Literal["abductive", "minimum", "inflated", "contrastive"]
 
 

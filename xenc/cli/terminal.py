@@ -153,8 +153,9 @@ def _notes(record: Explanation) -> Iterator[str]:
         (record.lower_bound, "no reason is under"),
     )
     yield from (f"{what}: {count:g}" for count, what in counts if count is not None)
-    if record.status in ("unfinished", "infeasible", "error"):
-        yield record.status + f": {record.message}" * bool(record.features)
+    if record.status in ("unfinished", "unknown", "infeasible", "error"):
+        said = not record.features and record.status in ("infeasible", "error")
+        yield record.status if said else f"{record.status}: {record.message}"
 
 
 def _attribution(record: Attribution) -> Iterator[str]:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from xenc_schemas.errors import TableError
 from xenc_schemas.model import Feature
 
+_NARROW = ("float32", "float16", "float", "halffloat")  # the last two are Arrow's names
+
 
 def check_precision(feature: Feature, dtype: object) -> None:
-    name = str(dtype).lower().removesuffix("[pyarrow]")
-    if feature.doubles and name in ("float32", "float16", "float", "halffloat"):
+    if feature.doubles and str(dtype).lower().removesuffix("[pyarrow]") in _NARROW:
         raise TableError(
             f"{feature.name!r} is {dtype}, in which the pipeline's scaler would round otherwise; "
             "convert it to float64, for the pipeline as well as for xenc"

@@ -127,7 +127,7 @@ def _listed(cells: Any) -> Column:
 
 
 def _pandas_cells(series: Any) -> Array:
-    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiub":
+    if _is_numeric(series.dtype):
         return np.asarray(series)
     return np.where(series.isna(), np.array(None), series.astype(object))
 
@@ -135,9 +135,14 @@ def _pandas_cells(series: Any) -> Array:
 def _from_pandas(frame: Any, layout: Layout) -> Iterator[Rows]:
     header = tuple(map(str, frame.columns.tolist()))
     match = layout.match(header)
-    if layout.plain and _all_doubles_or_whole(frame):
-        columns = [columns[0] for columns in match.columns]
-        return _from_numbers(frame.to_numpy(), columns, match.names, layout)
+    types = frame.dtypes.tolist()
+    if layout.plain and all(_is_numeric(types[own]) for (own,) in match.columns):
+        for feature, (column,) in zip(layout.features, match.columns, strict=True):
+            dtypes.check_precision(feature, types[column])
+        columns = [own for (own,) in match.columns]
+        if not all(map(_is_numeric, types)):
+            frame, columns = frame.iloc[:, columns], list(range(len(columns)))
+        return _from_numbers(frame.to_numpy(dtype=float), columns, match.names, layout)
     cells: list[Column] = [()] * len(header)
     for feature, column in _matched(header, layout):
         series = frame.iloc[:, column]
@@ -151,15 +156,16 @@ def _from_pandas(frame: Any, layout: Layout) -> Iterator[Rows]:
     return from_columns(header, cells, len(frame), layout)
 
 
-def _all_doubles_or_whole(frame: Any) -> bool:
-    return set(frame.dtypes.tolist()) <= {np.dtype(np.float64), np.dtype(np.int64)}
+def _is_numeric(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 
 
 def _from_array(array: Array, layout: Layout) -> Iterator[Rows]:
     rows = _by_position(array, layout)
     for feature, column in _matched(layout.in_order(), layout) if array.size else ():
         dtypes.check_precision(feature, array.dtype)
-        dtypes.check_blanks(feature, filter(is_missing, array[..., column].flat))
+        if feature.blank:
+            dtypes.check_blanks(feature, filter(is_missing, array[..., column].flat))
         labels = feature.categories or []
         as_given = feature.spans is not None or not layout.model.named
         if not as_given and not any(isinstance(label, str) for label in labels):

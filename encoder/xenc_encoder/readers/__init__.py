@@ -63,8 +63,8 @@ def read_object(
     if library not in ("xgboost", "lightgbm"):
         return with_options(sklearn.read(fitted), rounds, missing)
 
-    wrapped = hasattr(fitted, "fit")
-    if not wrapped and (type(fitted).__name__ != "Booster" or not _has_trees(fitted)):
+    wrapped = hasattr(type(fitted), "fit")
+    if not wrapped and type(fitted).__name__ != "Booster":
         raise UnsupportedModelError(f"this {type(fitted).__name__} is not a trained model")
     if wrapped and not fitted.__sklearn_is_fitted__():
         raise UnsupportedModelError(f"this {type(fitted).__name__} is not fitted; call fit first")
@@ -83,12 +83,6 @@ def read_object(
         wrapper = xgboost.Wrapper("classifier" if classes else "regressor", classes, fitted.missing)
     rounds = rounds or ("best" if wrapped else "all")
     return validated(xgboost.read(document, rounds=rounds, missing=missing, wrapper=wrapper))
-
-
-def _has_trees(booster: Any) -> bool:
-    return bool(
-        getattr(booster, "num_boosted_rounds", None) is None or booster.num_boosted_rounds()
-    )
 
 
 def with_options(model: Model, rounds: Rounds | None, missing: float | None) -> Model:

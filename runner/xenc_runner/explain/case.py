@@ -77,11 +77,13 @@ class Finding:
     """What an algorithm found: the features, and more `fields` for the record.
 
     `box` is the set of points that the reason covers, if not simply those that agree with the row.
+    `refuted` is the box that `witness` must be shown in, if that is not the domain.
     `witnesses` shows, for some kept features, that they are needed.
     """
 
     kept: Mask
     box: Box | None = None
     witness: Point | None = None
+    refuted: Box | None = None
     witnesses: dict[int, Point] = field(default_factory=dict)
     fields: dict[str, Any] = field(default_factory=dict)

@@ -13,12 +13,13 @@ from xenc_schemas.claim import Box
 
 def check(case: Case, kept: Mask) -> Finding:
     """Whether the set suffices and, if it does, which of its features could each be dropped."""
-    answer = case.suffices(kept)
+    box = case.box(kept)
+    answer = case.ask(box)
     if isinstance(answer, Violated) and answer.witness is not None:
         fields = {"status": "refuted", "sufficient": False, "minimal": False}
-        return Finding(kept, witness=nearest(case, answer.witness), fields=fields)
+        return Finding(kept, witness=nearest(case, answer.witness, box), refuted=box, fields=fields)
     if not isinstance(answer, Holds):
-        return Finding(kept)
+        return Finding(kept, fields={"status": "unknown"})
     spare = [
         f for f in np.flatnonzero(kept).tolist() if not delete(case, kept, np.array([f])).kept[f]
     ]

@@ -7,6 +7,7 @@ from xenc_runner.oracles.base import Violated
 from xenc_runner.rows import changed
 from xenc_runner.scoring import Point
 from xenc_schemas.base import Ints, Mask
+from xenc_schemas.claim import Box
 
 
 def contrastive(case: Case, order: Ints, fixed: Mask, witness: Point) -> Finding:
@@ -30,9 +31,13 @@ def contrastive(case: Case, order: Ints, fixed: Mask, witness: Point) -> Finding
     return Finding(~fixed, witness=nearest(case, witness))
 
 
-def nearest(case: Case, witness: Point) -> Point:
-    """The witness moved toward the row, if the referee agrees that it still is one."""
-    nearer = case.guide.approach(case.row, witness, case.domain, case.claim)
+def nearest(case: Case, witness: Point, box: Box | None = None) -> Point:
+    """The witness moved toward the row within a box, if the referee agrees that it still is one."""
+    numbers = (
+        None if witness.numbers is None else np.where(case.used, witness.numbers, case.numbers)
+    )
+    witness = Point(np.where(case.used, witness.cells, case.cells), numbers)
+    nearer = case.guide.approach(case.row, witness, box or case.domain, case.claim)
     scorer = case.referee.scorer
     return nearer if any(scorer.breaks(nearer, atom) for atom in case.claim) else witness
 

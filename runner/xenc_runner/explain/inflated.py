@@ -109,7 +109,15 @@ def _grow_bounds(case: Case, terms: Terms, box: Box, feature: int, share: Fracti
     ):
         added, start = slab(case, box, feature, [present]), float(ends[feature])
         added.low[feature] = added.high[feature] = start
-        end = float(limit)
+        end, sentinel = float(limit), grid.features[feature].sentinel
+        if (
+            sentinel is not None
+            and not box.cells[present + 1]
+            and 0 < sign * (sentinel - start) <= sign * (end - start)
+        ):
+            end = _last_inside(
+                sign * Fraction(sentinel), sign, start, strict=True, whole=domain.whole[feature]
+            )
         for atom in case.claim:
             if (cost := -sign * along(terms.weights[feature], atom.direction)) > 0:
                 room = case.referee.scorer.floor(added, atom.direction) - atom.bound

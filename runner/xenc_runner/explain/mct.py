@@ -38,5 +38,5 @@ def tighten(case: Case, found: dict[Direction, Least]) -> bool:
         return False
     better = claims.beyond(model.decision, outcome, reached, strict=True)
     asked = [atom for atom in case.claim if not atom.library and not atom.strict]
-    case.claim = claims.with_class(model, outcome, (*asked, *better), case.problem.decision_slack)
+    case.claim = claims.with_class(case.problem, outcome, (*asked, *better))
     return True

@@ -45,7 +45,7 @@ def minimum(
         while (kept := sets.cheaper_than(total(weights, best.kept), case.deadline)) is not None:
             found = _extend(case, kept, sets, weights, total(weights, best.kept))
             if found is not None:
-                best = delete(case, found, order)
+                best = delete(case, found & case.used, order)
     except OutOfTime:
         case.doubt = case.doubt or Unknown().reason
     if case.doubt is not None:

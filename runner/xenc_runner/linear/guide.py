@@ -12,6 +12,7 @@ from xenc_runner.linear.scorer import LinearScorer
 from xenc_runner.scoring import Point
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Atom, Box, Claim, Direction
+from xenc_schemas.domain import Range
 
 
 class LinearGuide(Guide):
@@ -90,9 +91,22 @@ class LinearGuide(Guide):
             if point.cells[index] == row.cells[index]:
                 slope = along(self.terms.weights[index], atom.direction)
                 nearer = _last_breaking(atom, value, slope, numbers[index], domain.whole[index])
+                nearer = self._admissible(index, nearer, numbers[index], domain)
                 value += slope * (Fraction(nearer) - Fraction(numbers[index]))
                 numbers[index] = nearer
         return point
+
+    def _admissible(self, index: int, near: float, far: float, domain: Box) -> float:
+        """The first number from `near` to `far` that the domain lists and that is no sentinel."""
+        model = self.scorer.problem.model
+        feature = model.features[index]
+        listed = model.domain.get(feature.name, Range()).categories
+        step = math.copysign(1 if domain.whole[index] else max(abs(near), 1) * 1e-6, far - near)
+        options = [near, near + step] if listed is None else [*map(float, listed)]
+        between = [
+            x for x in options if min(near, far) <= x <= max(near, far) and x != feature.sentinel
+        ]
+        return min([*between, far], key=lambda number: abs(number - near))
 
 
 def _bound(atom: Atom) -> Fraction:

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
@@ -11,7 +12,7 @@ from xenc_runner.certificates.checker.proof import check_tree, linear_least
 from xenc_runner.certificates.checker.semantics import Refusal, Span, Trees, require, widened
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Certificate, Proof, StatedAtom
-from xenc_schemas.claim import Atom, Direction
+from xenc_schemas.claim import DOWN, UP, Atom, Direction
 from xenc_schemas.domain import Range
 from xenc_schemas.model import Ensemble, Linear, Model, digest
 from xenc_schemas.result import Explanation
@@ -112,9 +113,13 @@ class _Audit:
 
     def check_names(self) -> None:
         record, names = self.record, self.names
-        alike = [*map(_spelling, names)] == [_spelling(f.name) for f in self.features]
-        positional = not self.model.named and len(set(names)) == len(self.features)
-        require(alike or positional, "its names are not the model's")
+        own = [feature.name for feature in self.features]
+        spelt = Counter(map(_spelling, own))
+        for name, true in zip(names, own, strict=True):  # a name must not suggest another feature
+            alike = _spelling(name) == _spelling(true) and spelt[_spelling(name)] == 1
+            new = not self.model.named and not spelt[_spelling(name)]
+            require(name == true or alike or new, "its names are not the model's")
+        require(len(set(names)) == len(names), "it repeats a name")
         spans = zip(names, self.checker.domain, self.domain, strict=True)
         grown = [name for name, old, new in spans if old != new]
         require(grown == (record.widened or []), "`widened` is not where the row leaves the domain")
@@ -133,6 +138,8 @@ class _Audit:
         implied = record.claim is None and own and self.stated == own
         require(implied or self.certificate.claim == record.claim, "its claim is not the record's")
         foreign = [atom for atom in self.stated if atom.library and own and atom not in own]
+        sides = {atom.direction for atom in self.stated}
+        require(own or sides == {UP, DOWN}, "a regression's claim needs both sides")
         require(not foreign, "its claim has another class")
         require(checker.meets(self.row, self.claim), "the row itself misses the claim")
 
@@ -166,7 +173,10 @@ class _Audit:
         require(stated.keys() == set(self.record.features), "its ranges are not its features'")
         box = list(self.domain)
         for f in self.kept:
-            box[f] = ranges.stated_span(self.features[f], self.domain[f], stated[self.names[f]])
+            limits = stated[self.names[f]]
+            box[f] = ranges.stated_span(
+                self.features[f], self.domain[f], limits, linear=not self.trees
+            )
         require([*map(widened, self.features, box, self.row)] == box, "a range leaves out the row")
         for f in self.kept:
             wider = ranges.widenings(

@@ -43,6 +43,8 @@ def point(feature: Feature, value: Value, *, linear: bool) -> Span:
         require(not math.isnan(number), "a value is NaN")
         return Span(1 << bisect_right(feature.cuts, number), number, number)
     hits = [label == value for label in feature.categories]
+    texts = {str(label).removesuffix(".0") for label in feature.categories}
+    require(any(hits) or str(value).removesuffix(".0") not in texts, "a label has the wrong type")
     if feature.spans is not None:
         hits = [low <= float(value) < end for low, end in feature.spans]
     return Span(1 << [*hits, True].index(True))
