@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 import pytest
+from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -32,6 +33,49 @@ def test_a_forests_rounded_mean_on_the_edge_of_a_band(tmp_path):
             suffices = set(decided[(GRID[row, :2] == GRID[:, :2]).all(axis=1)]) == {0}
             assert statuses("z3", tmp_path / "query.smt2") == ["unsat" if suffices else "sat"]
     assert 0.2 in chances
+
+
+@pytest.mark.parametrize(("classes", "options"), [(2, {}), (3, {}), (2, {"reject": (0.3, 0.7)})])
+def test_forests_with_ties_and_a_few_impure_leaves(classes, options):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        table = np.vstack((GRID, GRID[rng.integers(len(GRID), size=10)]))
+        forest = RandomForestClassifier(10, random_state=seed).fit(
+            table, rng.integers(classes, size=len(table))
+        )
+        chances, decided = forest.predict_proba(GRID), forest.predict(GRID)
+        if options:
+            decided = np.where(chances[:, 1] > 0.7, 1, np.where(chances[:, 1] < 0.3, 0, -1))
+        model = xenc.load(forest, data=GRID, **options)
+        assert model.problem.body.impure.any()
+        with xenc.Explainer(model) as explainer:
+            records = explainer.explain_many(GRID, order="column", certify=True, jobs=1)
+        for row, record in zip(GRID, records, strict=True):
+            kept = [0, 1, 2]
+            for feature in range(3):
+                rest = [other for other in kept if other != feature]
+                kept = (
+                    rest
+                    if len(set(decided[(row[rest] == GRID[:, rest]).all(axis=1)])) == 1
+                    else kept
+                )
+            assert record.features == [f"x{feature}" for feature in kept]
+            covered = chances[(row[kept] == GRID[:, kept]).all(axis=1)]
+            assert record.prediction == "reject" or record.confidence == pytest.approx(
+                covered[:, record.prediction].min()
+            )
+        assert {found.verdict for found in xenc.verify(model, records)} == {"certified"}
+
+
+def test_a_default_forest_on_data_with_conflicting_rows_is_proved():
+    table, target = make_classification(400, 14, n_informative=8, random_state=0)
+    forest = RandomForestClassifier(random_state=0).fit(
+        np.vstack((table, table[:4])), [*target, *(1 - target[:4])]
+    )
+    with xenc.Explainer(forest) as explainer:
+        records = explainer.explain_many(table[10:16], certify=True, jobs=1)
+    assert 0.5 in [record.mct for record in records]
+    assert {found.verdict for found in xenc.verify(forest, records)} == {"certified"}
 
 
 def test_a_rule_means_the_same_to_query_check_and_verify(tmp_path):

@@ -215,7 +215,9 @@ def test_nothing_recurses_on_a_deep_tree(folder):
     assert xenc.verify(model, record)[0].verdict == "certified"
 
 
-@pytest.mark.parametrize("excess", ["size", "depth", "features", "nesting", "binary nesting"])
+@pytest.mark.parametrize(
+    "excess", ["size", "nodes", "depth", "features", "nesting", "binary nesting"]
+)
 def test_a_limit_is_met_with_little_time_and_memory(folder, excess):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
@@ -225,6 +227,7 @@ def test_a_limit_is_met_with_little_time_and_memory(folder, excess):
     wide["learner"]["learner_model_param"]["num_feature"] = str(10**12)
     contents = {
         "depth": json.dumps(chain(limits.DEPTH + 1)),
+        "nodes": '{"tree_param": {"num_nodes": "255"}},' * 10**6,
         "features": json.dumps(wide),
         "nesting": "[" * 10**6,
         "binary nesting": "{U\x01a" * 10**6,

@@ -107,7 +107,9 @@ class Resolver:
         for field in ("mct", "confidence"):
             stated, true = getattr(record, field), getattr(found, field)
             alike = true is not None and np.shape(stated) == np.shape(true)
-            close = stated is not None and alike and np.allclose(stated, true, 1e-12, self.tolerance)
+            close = (
+                stated is not None and alike and np.allclose(stated, true, 1e-12, self.tolerance)
+            )
             require(stated is None or close, f"its {field} is {true}, not {stated}")
         return unchecked
 

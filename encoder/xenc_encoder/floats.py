@@ -28,7 +28,9 @@ def exact_sum(values: Iterable[float]) -> Fraction:
 def round_down(value: Fraction) -> float:
     """The greatest double that is at most `value`."""
     nearest = float(value)
-    return nearest if nearest <= value else math.nextafter(nearest, -math.inf)
+    top, bottom = nearest.as_integer_ratio()  # far quicker than comparing with a Fraction
+    below = top * value.denominator <= value.numerator * bottom
+    return nearest if below else math.nextafter(nearest, -math.inf)
 
 
 def round_up(value: Fraction) -> float:

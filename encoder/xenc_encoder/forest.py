@@ -12,7 +12,7 @@ from xenc_schemas import limits
 from xenc_schemas.base import Array, Floats, Ints, Mask
 from xenc_schemas.claim import Direction
 from xenc_schemas.errors import ModelError
-from xenc_schemas.model import Ensemble
+from xenc_schemas.model import PURE_STEP, Ensemble
 
 
 def levels_of(roots: Ints, children: Ints) -> list[Ints]:
@@ -126,6 +126,11 @@ class Forest:
         starts = self.order.tree_leaves[:-1]
         return np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
 
+    @property
+    def small(self) -> bool:
+        """Whether Python's work on a row is likely to outweigh the search's."""
+        return len(self.test) <= 1500
+
     @cached_property
     def used(self) -> Mask:
         return np.bincount(self.test_feature[self.test], minlength=len(self.grid.features)) > 0
@@ -141,6 +146,17 @@ class Forest:
         """Every sum of leaves and biases is a multiple of this."""
         rivals = self.ensemble.rival_leaves or []
         return lowest_bit(np.concatenate((self.leaves.ravel(), self.ensemble.bias, rivals)))
+
+    @cached_property
+    def impure(self) -> Mask | None:
+        """In a forest of mostly pure leaves, the few with which the library's sum can round."""
+        ensemble = self.ensemble
+        if ensemble.arithmetic != "float64" or any(ensemble.bias) or not self.rounding_bound:
+            return None
+        pure = ((self.leaves % PURE_STEP == 0) & (np.abs(self.leaves) <= 1)).all(axis=1)
+        if ensemble.rival_leaves is not None:
+            pure &= 1 - self.leaves[:, 0] == ensemble.rival_leaves
+        return np.asarray(~pure) if pure.mean() > 0.5 else None
 
     @cached_property
     def rounding_bound(self) -> float:

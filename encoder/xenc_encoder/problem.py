@@ -1,6 +1,5 @@
 """A model laid out for encodings and solvers."""
 
-import math
 from fractions import Fraction
 from functools import cached_property
 
@@ -82,8 +81,5 @@ class Problem:
 
     def halfway_below(self, atom: Atom) -> Fraction | None:
         """Midway between the least possible value that meets an atom and the one before it."""
-        if self.spacing is None:
-            return None
-        steps = atom.bound / self.spacing
-        least = math.floor(steps) + 1 if atom.strict else math.ceil(steps)
-        return (least - Fraction(1, 2)) * self.spacing
+        spacing = self.spacing
+        return None if spacing is None else atom.least_multiple(spacing) - spacing / 2

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from xenc_encoder.problem import Problem
 from xenc_encoder.terms import Terms
 from xenc_runner.engine import Engine
 from xenc_runner.request import Request
@@ -43,6 +44,13 @@ class _Slicer:
         )
 
 
+def _first_size(problem: Problem, request: Request) -> int:
+    """As many rows as are sure to be quick, before any has been timed."""
+    if isinstance(problem.body, Terms):
+        return _MOST_ROWS if request.only_sets else _FIRST_ROWS
+    return _FIRST_ROWS if problem.body.small else 1
+
+
 def run(
     engine: Engine,
     chunks: Iterable[Rows],
@@ -55,10 +63,7 @@ def run(
     """With `jobs` unset, every core joins in once the rest of the batch looks worth it."""
     spread = client is not None or ((jobs or 1) > 1 and total != 1)
     quick = engine.solver == "native" and request.kind == "abductive" and request.timeout is None
-    first = (
-        _MOST_ROWS if isinstance(engine.problem.body, Terms) and request.only_sets else _FIRST_ROWS
-    )
-    slicer = _Slicer(chunks, first if quick and not spread else 1)
+    slicer = _Slicer(chunks, _first_size(engine.problem, request) if quick and not spread else 1)
     tasks, spent = 0, 0.0
     while not spread and (rows := slicer.take()) is not None:
         started = time.monotonic()

@@ -17,7 +17,7 @@ from xenc_encoder.decision import (
 )
 from xenc_encoder.floats import round_down, round_up
 from xenc_encoder.problem import Problem
-from xenc_runner.referee import margins
+from xenc_runner.margins import margins
 from xenc_runner.request import Request
 from xenc_schemas.certificate import StatedAtom
 from xenc_schemas.claim import DOWN, UP, Atom, Claim, Direction

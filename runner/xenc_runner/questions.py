@@ -18,8 +18,8 @@ from xenc_runner.engine import Engine
 from xenc_runner.explain import check as checking
 from xenc_runner.explain import mct
 from xenc_runner.explain.case import Case
+from xenc_runner.margins import margins
 from xenc_runner.predictor import Scored
-from xenc_runner.referee import margins
 from xenc_runner.request import Request
 from xenc_runner.rows import Rows
 from xenc_schemas.base import Mask

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from xenc_encoder.problem import Problem
 from xenc_runner.linear.scorer import LinearScorer
+from xenc_runner.margins import margins
 from xenc_runner.oracles.base import Answer, Holds, Oracle, Unknown, Violated
 from xenc_runner.scoring import Point, Scorer
 from xenc_schemas.claim import Atom, Box, Claim, Direction
@@ -32,21 +32,6 @@ class Least(NamedTuple):
     value: Fraction
     point: Point
     proved: bool
-
-
-def margins(problem: Problem, atom: Atom) -> tuple[Atom, Atom]:
-    """Two atoms on the exact score: to break the first breaks this; to meet the second meets it."""
-    exact = atom._replace(library=False)
-    if not atom.library or problem.spacing is None:
-        return exact, exact
-    if slack := Fraction(problem.decision_slack):
-        return Atom(atom.direction, atom.bound - slack), Atom(
-            atom.direction, atom.bound + slack, True
-        )
-    # The sums are exact, but a forest's mean is rounded before it is compared.
-    edge, half = cast(Fraction, problem.halfway_below(atom)), problem.spacing / 2
-    edge += 2 * half * ((not atom.admits(float(edge + half))) - atom.admits(float(edge - half)))
-    return Atom(atom.direction, edge), Atom(atom.direction, edge)
 
 
 class Referee:
@@ -94,24 +79,24 @@ class Referee:
                 leap = min(2 * (before - value), (value - floor) / 2)
         return Least(value, point, True)
 
-    def _new_question(self, atom: Atom) -> tuple[Atom, Atom, Atom]:
-        """The atom to ask, one that a true candidate breaks, and one that only witnesses break."""
-        clear, safe = margins(self.problem, atom)
+    def _new_question(self, atom: Atom) -> tuple[Atom, Atom]:
+        """The atom to ask, and one that every true candidate breaks."""
+        safe = margins(self.problem, atom)[1]
         tolerance, spacing = self.oracle.tolerance(atom.direction), self.problem.spacing
         if not tolerance:
-            return safe, safe, clear
+            return safe, safe
         bound = safe.bound + 2 * tolerance
         if spacing is not None and spacing > 4 * tolerance:
             bound = cast(Fraction, self.problem.halfway_below(safe))
-        return Atom(atom.direction, bound), Atom(atom.direction, bound + 2 * tolerance), clear
+        return Atom(atom.direction, bound), Atom(atom.direction, bound + 2 * tolerance)
 
     def _check_atom(
         self, box: Box, atom: Atom, deadline: float, *, may_sweep: bool = True
     ) -> Answer:
-        asked, lenient, clear = self._question(atom)
+        asked, lenient = self._question(atom)
         if isinstance(self.scorer, LinearScorer):
             return self._check_corner(self.scorer, box, atom, deadline)
-        swept = self.oracle.sweep(box, asked, clear, deadline) if may_sweep else None
+        swept = self.oracle.sweep(box, atom, deadline) if may_sweep else None
         answers = swept or self._split(box, asked, atom, deadline)
         for answer in islice(answers, SWEPT_MISSES if swept else SPLIT_MISSES):
             if not isinstance(answer, Violated):
@@ -126,7 +111,7 @@ class Referee:
         return Unknown("too many points lie within rounding error of the threshold")
 
     def _check_corner(self, scorer: LinearScorer, box: Box, atom: Atom, deadline: float) -> Answer:
-        asked, lenient, _ = self._question(atom)
+        asked, lenient = self._question(atom)
         answer = self.oracle.check(box, asked, deadline)
         if isinstance(answer, Unknown) or self.oracle.accepts_builtin_proofs:
             return answer

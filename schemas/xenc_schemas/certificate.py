@@ -25,13 +25,14 @@ class Proof(Record, frozen=True):
 
     `steps` lists the tree in pre-order. A branch is twice a test's number, plus 1 if its right side
     comes first; a leaf is `-n - 1`, and takes the next `n` of the packed `multipliers`, which are
-    in units of `2**grain`.
+    in units of `2**grain`. If `pure`, only leaves that can round pay the rounding allowance.
     """
 
     atom: StatedAtom
     steps: list[int] = []
     multipliers: bytes = b""
     grain: int = 0
+    pure: bool = False
 
 
 class Certificate(Record, frozen=True):

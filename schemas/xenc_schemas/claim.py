@@ -1,5 +1,6 @@
 """Claims about scores, and the boxes of inputs over which they are proved."""
 
+import math
 from fractions import Fraction
 from typing import NamedTuple, TypeAlias
 
@@ -35,6 +36,11 @@ class Atom(NamedTuple):
 
     def admits(self, value: Fraction | float) -> bool:
         return value > self.bound if self.strict else value >= self.bound
+
+    def least_multiple(self, step: Fraction) -> Fraction:
+        """The least multiple of a step that the atom admits."""
+        steps = self.bound / step
+        return (math.floor(steps) + 1 if self.strict else math.ceil(steps)) * step
 
 
 Claim: TypeAlias = tuple[Atom, ...]

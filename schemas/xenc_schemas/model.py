@@ -13,6 +13,9 @@ Link: TypeAlias = Literal["none", "logistic", "softmax", "probability", "exp", "
 Blank: TypeAlias = Literal["NaN", "None"]
 Arithmetic: TypeAlias = Literal["float32", "float64"]
 
+#: Leaves from -1 to 1 that are multiples of this are "pure": doubles add them without rounding.
+PURE_STEP = 2.0**-20
+
 
 class Feature(Record, frozen=True):
     """One input and its cells.

@@ -1,6 +1,8 @@
 """The command line: the only part of xenc that prints or exits."""
 
+import atexit
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -84,4 +86,7 @@ for _command in (
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Collecting the objects that numba's import makes is a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     cli(prog_name="xenc")

@@ -1,6 +1,7 @@
 """Recognises a model by its content, and hands it to its library's reader."""
 
 import math
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ from xenc_encoder.files import parse_json, parse_typed_json, read_bytes
 from xenc_encoder.labels import plain
 from xenc_encoder.readers import lightgbm, pipeline, sklearn, stored, ubjson, xgboost
 from xenc_encoder.readers.pullback import with_sentinel
+from xenc_encoder.readers.trees import require_few_nodes
 from xenc_encoder.readers.validate import validated, well_formed
 from xenc_encoder.readers.xgboost import Rounds
+from xenc_schemas import limits
 from xenc_schemas.errors import ModelError, UnsupportedModelError, UsageError, naming
 from xenc_schemas.model import Model
 
@@ -32,6 +35,7 @@ def read_file(path: Path, *, rounds: Rounds | None = None, missing: float | None
             raise UnsupportedModelError(
                 "this is XGBoost's old binary format; load it there and save_model('model.json')"
             )
+        _refuse_oversized(data)
         if data.removeprefix(b"\xef\xbb\xbf").startswith((b"tree\n", b"tree\r\n")):
             with well_formed("LightGBM file"):
                 return with_options(lightgbm.read(data.decode("utf-8-sig")), rounds, missing)
@@ -48,6 +52,13 @@ def read_file(path: Path, *, rounds: Rounds | None = None, missing: float | None
             "this is not a model that xenc reads. If it came from dump_model, which leaves out the "
             'base score, use save_model; a linear model file needs "kind": "linear"'
         )
+
+
+def _refuse_oversized(data: bytes) -> None:
+    """Go by the sizes that the trees declare, since parsing such a file would take minutes."""
+    if len(data) > limits.NODES:
+        nodes = sum(map(int, re.findall(rb'"num_nodes": ?"(\d{1,18})"', data)))
+        require_few_nodes(nodes + 2 * sum(map(int, re.findall(rb"num_leaves=(\d{1,18})", data))))
 
 
 def read_object(

@@ -86,11 +86,15 @@ def assemble(
     )
 
 
+def require_few_nodes(count: int) -> None:
+    if count > limits.NODES:
+        raise ModelError(f"{count:,} nodes are over xenc's limit of {limits.NODES:,}")
+
+
 def _links(nodes: Nodes) -> tuple[Ints, Ints]:
     """Roots and children by overall position, with leaves complemented."""
     total = int(nodes.sizes.sum())
-    if total > limits.NODES:
-        raise ModelError(f"{total:,} nodes are over xenc's limit of {limits.NODES:,}")
+    require_few_nodes(total)
     if not len(nodes.sizes) or nodes.sizes.min() < 1:
         raise ModelError("the model has no trees, or an empty one; train it first")
     if any(len(array) != total for array in nodes[1:7]):

@@ -13,9 +13,10 @@ from xenc_runner.claims import stated
 from xenc_runner.explain.case import Case, Finding
 from xenc_runner.explain.inflated import slab
 from xenc_runner.linear.scorer import LinearScorer
+from xenc_runner.margins import margins
 from xenc_runner.oracles.base import Holds, Violated
 from xenc_runner.oracles.native import native_oracle
-from xenc_runner.referee import Least, Referee, margins
+from xenc_runner.referee import Least, Referee
 from xenc_runner.scoring import Point
 from xenc_schemas.base import Mask, Value
 from xenc_schemas.certificate import Certificate, Proof
@@ -100,16 +101,18 @@ def _proof(case: Case, box: Box, atom: Atom) -> Proof:
         return Proof(stated(atom))
     from xenc_runner.trees.oracle import logged_proof
 
-    logged = logged_proof(case.referee.scorer, box, margins(case.problem, atom)[1], case.deadline)
+    logged = logged_proof(case.referee.scorer, box, atom, case.deadline)
     if logged is None:
         raise _OutOfTime
-    steps, edges, prices, grain = logged
+    steps, edges, prices, grain, pure = logged
     gaps = np.diff(edges, prepend=0).astype("<i4")
     planes = (
         gaps.view(np.uint8).reshape(-1, 4).T,
         prices.astype("<u2").view(np.uint8).reshape(-1, 2).T,
     )
-    return Proof(stated(atom), steps, zlib.compress(np.concatenate(planes).tobytes(), 1), grain)
+    return Proof(
+        stated(atom), steps, zlib.compress(np.concatenate(planes).tobytes(), 1), grain, pure
+    )
 
 
 def _witnesses(case: Case, finding: Finding) -> Iterator[Point]:

@@ -4,8 +4,9 @@ from fractions import Fraction
 
 from xenc_runner import claims
 from xenc_runner.explain.case import Case
+from xenc_runner.margins import margins
 from xenc_runner.oracles.base import Unknown
-from xenc_runner.referee import Least, margins
+from xenc_runner.referee import Least
 from xenc_schemas.claim import Box, Direction
 
 

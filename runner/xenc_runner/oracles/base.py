@@ -64,10 +64,10 @@ class Oracle(ABC):
         """A short cut to the least score: yield good points, then Holds if the least was one."""
         return iter(())
 
-    def sweep(self, box: Box, atom: Atom, clear: Atom, deadline: float) -> Iterator[Answer] | None:
-        """A short cut past near misses: yield a point of every region that breaks `atom`.
+    def sweep(self, box: Box, atom: Atom, deadline: float) -> Iterator[Answer] | None:
+        """A short cut past near misses: yield a point of every region that may break the atom.
 
-        A point that breaks `clear` too ends the question, so it may come at any time.
+        Here alone the atom can be a `library` one.
         """
         return None
 

@@ -5,17 +5,21 @@ import time
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from xenc_encoder.forest import Forest
+from xenc_encoder.problem import Problem
 from xenc_runner.kernels import arena as layout
 from xenc_runner.kernels.arena import Arena
 from xenc_runner.kernels.climb import Climber
 from xenc_runner.kernels.search import Search
 from xenc_runner.kernels.trees import Trees
+from xenc_runner.margins import least_mean, margins
 from xenc_schemas.base import Array, Ints
 from xenc_schemas.claim import Atom, Direction
+from xenc_schemas.model import PURE_STEP
 
 _WORK_A_SECOND, _SLICE_SECONDS = 1e8, 0.1
 
@@ -25,15 +29,29 @@ def work_until(deadline: float) -> int:
     return 1 + int(_WORK_A_SECOND * max(0.0, min(deadline - time.monotonic(), _SLICE_SECONDS)))
 
 
+class Limits(NamedTuple):
+    """A score under `sure` breaks an atom, and one of `safe` or more meets it."""
+
+    sure: int
+    safe: int
+    pure: bool  # whether `safe` relies on the lowering of impure leaves
+
+
 class Bank:
     """Leaves are rounded down to whole multiples of `2**unit`, and each tree's least is taken out.
 
     The unit is as fine as 64-bit sums allow. `lost[d]` bounds, in units, what the rounding takes
     from a score in direction `d`; for float32 leaves that is usually nothing.
+
+    Forests of mostly pure leaves tie often, and exactly. There each impure leaf is lowered by the
+    library's rounding error as well, so that ties of pure leaves need no slack.
     """
 
-    def __init__(self, forest: Forest, trees: Trees, directions: Sequence[Direction]) -> None:
-        self.forest = forest
+    def __init__(
+        self, problem: Problem, forest: Forest, trees: Trees, directions: Sequence[Direction]
+    ) -> None:
+        self.problem, self.forest = problem, forest
+        self.impure = None if problem.model.decision.compares_probabilities else forest.impure
         self.index = {direction: position for position, direction in enumerate(directions)}
         weights = [forest.weights(direction) for direction in directions]
         counted = [np.flatnonzero(forest.counted(direction)) for direction in directions]
@@ -52,15 +70,30 @@ class Bank:
                 weight[forest.leaf_tree][:, columns] * forest.leaves[:, columns], -self.unit
             )
             floors = np.floor(scaled).astype(np.int64)
+            if self.impure is not None:
+                lowered = self.impure & forest.counted(direction)[forest.leaf_tree]
+                error = Fraction(problem.decision_slack) * forest.ensemble.divisor * self.scale
+                floors[lowered, :1] -= math.ceil(3 * error)
             least = forest.extremes(floors)[0]
             gain[position] = (floors - least[forest.leaf_tree]).sum(axis=1)
-            self.lost.append(int(forest.extremes(np.ceil(scaled) - np.floor(scaled))[1].sum()))
+            self.lost.append(
+                int(forest.extremes(np.ceil(scaled).astype(np.int64) - floors)[1].sum())
+            )
             taken_out: int = sum(least.ravel().tolist())
             self.offset.append(forest.bias(direction) * self.scale + taken_out)
         self.cap = int(gain.max())
-        self.limit = lru_cache(maxsize=256)(self._limit)
+        self.limits = lru_cache(maxsize=256)(self._limits)
         self.search = self._search(gain, counted)
         self.climber = self._climber(trees, gain, counted)
+
+    def _limits(self, atom: Atom) -> Limits:
+        clear, safe = margins(self.problem, atom)
+        sure, least = self._limit(clear) - self.lost[self.index[atom.direction]], self._limit(safe)
+        if atom.library and self.impure is not None:
+            mean = least_mean(atom, Fraction(PURE_STEP) / self.forest.ensemble.divisor)
+            if (pure := self._limit(Atom(atom.direction, mean))) < least:
+                return Limits(sure, pure, pure=True)
+        return Limits(sure, least, pure=False)
 
     def _limit(self, atom: Atom) -> int:
         """The least integer score that is certain to meet the atom exactly."""

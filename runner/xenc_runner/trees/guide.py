@@ -13,7 +13,6 @@ from xenc_runner.kernels.arrange import arrange_rows
 from xenc_runner.kernels.nearer import approach, reach
 from xenc_runner.kernels.walk import Walk
 from xenc_runner.oracles.base import Violated
-from xenc_runner.referee import margins
 from xenc_runner.scoring import Point
 from xenc_runner.trees.bank import Bank, work_until
 from xenc_runner.trees.oracle import SearchOracle
@@ -21,8 +20,7 @@ from xenc_runner.trees.scorer import TreeScorer
 from xenc_schemas.base import Array, Ints
 from xenc_schemas.claim import Box, Claim, Direction
 
-# On a small model it costs little to try importance and column order beside the greedy one.
-_SMALL_SPLITS, _REHEARSAL_EFFORT = 1500, 4000
+_REHEARSAL_EFFORT = 4000
 
 
 class TreeGuide(Guide):
@@ -41,8 +39,7 @@ class TreeGuide(Guide):
         limits: dict[int, tuple[int, ...]] = {}
         for atom in claim:
             index = bank.index[atom.direction]
-            clear, safe = margins(self.problem, atom)
-            own = (index, bank.limit(clear) - bank.lost[index], bank.limit(safe))
+            own = (index, *bank.limits(atom)[:2])
             limits[index] = tuple(map(max, own, limits.get(index, own)))
         return np.array([list(limits.values())], dtype=kernel.TARGET)
 
@@ -76,7 +73,7 @@ class TreeGuide(Guide):
         done, harm = 0, np.zeros(len(self.problem.names), dtype=np.int64)
         while done < len(orders):
             done = arrange_rows(bank.climber, walk, harm, done, work_until(math.inf))
-        if len(self.scorer.forest.test) > _SMALL_SPLITS:
+        if not self.scorer.forest.small:  # or else importance and column order are tried too
             return orders
         tried = np.stack(np.broadcast_arrays(orders, *self._rivals))
         sizes = [self._rehearsed_sizes(bank, walk._replace(order=own)) for own in tried]

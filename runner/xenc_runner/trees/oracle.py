@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,23 +30,41 @@ class SearchOracle(Oracle):
         return bank.lost[bank.index[direction]] / bank.scale
 
     def check(self, box: Box, atom: Atom, deadline: float) -> Answer:
-        return next(self.sweep(box, atom, atom, deadline))
+        return next(self.sweep(box, atom, deadline))
 
-    def sweep(self, box: Box, atom: Atom, clear: Atom, deadline: float) -> Iterator[Answer]:
+    def sweep(self, box: Box, atom: Atom, deadline: float) -> Iterator[Answer]:
         bank = self.scorer.bank(atom.direction)
-        index = bank.index[atom.direction]
-        goal = (bank.limit(clear) - bank.lost[index], bank.limit(atom), -1)
-        return answers(bank, index, box, goal, deadline)
+        sure, safe, _ = bank.limits(atom)
+        return answers(bank, bank.index[atom.direction], box, (sure, safe, -1), deadline)
 
     def minimize(
         self, box: Box, direction: Direction, start: Point, deadline: float
     ) -> Iterator[Answer]:
+        """Scores within the rounding of the best are reported too, unless ties would be legion."""
         bank = self.scorer.bank(direction)
         index = bank.index[direction]
-        for answer in answers(bank, index, box, (0, 0, bank.lost[index]), deadline, start.cells):
+        gap = bank.lost[index] if bank.impure is None else 0
+        for answer in answers(bank, index, box, (0, 0, gap), deadline, start.cells):
             if not isinstance(answer, Violated):
-                yield Violated(Point(bank.search.scratch.best.copy()))
+                best, least = Point(bank.search.scratch.best.copy()), bank.search.goal["least"][0]
+                yield Violated(best)
+                if (
+                    gap < bank.lost[index]
+                    and bank.limits(Atom(direction, self.scorer.value(best, direction))).safe
+                    > least
+                ):
+                    return  # the best has an impure leaf, so the referee must look closer
             yield answer
+
+
+class Logged(NamedTuple):
+    """A branch tree: its steps, priced edges, prices and their exponent."""
+
+    steps: list[int]
+    edges: Ints
+    prices: Ints
+    grain: int
+    pure: bool
 
 
 def answers(
@@ -73,21 +92,20 @@ def answers(
     yield Unknown()
 
 
-def logged_proof(
-    scorer: Scorer, box: Box, atom: Atom, deadline: float
-) -> tuple[list[int], Ints, Ints, int] | None:
-    """The branch tree for an atom that holds: its steps, priced edges, prices and their exponent.
+def logged_proof(scorer: Scorer, box: Box, atom: Atom, deadline: float) -> Logged | None:
+    """The proof of an atom that holds, unless time runs out.
 
     Prices are kept to 16 bits as the search runs, so the logged ones are those that closed it.
     """
     assert isinstance(scorer, TreeScorer)
     bank = scorer.bank(atom.direction)
+    limits = bank.limits(atom)
     shift, quiet = max(bank.cap.bit_length() - 16, 0), bank.search.log
     bank.search = bank.search._replace(log=np.empty(2**20, dtype=np.int64))
     bank.search.goal["grain"] = 1 << shift
     try:
         answer = next(
-            answers(bank, bank.index[atom.direction], box, (-1, bank.limit(atom), -1), deadline)
+            answers(bank, bank.index[atom.direction], box, (-1, limits.safe, -1), deadline)
         )
         log = bank.search.log[: bank.search.goal["logged"][0]].reshape(-1, 2)
     finally:
@@ -96,4 +114,5 @@ def logged_proof(
     if not isinstance(answer, Holds):
         return None
     priced = log[:, 1] > 0
-    return log[~priced, 0].tolist(), log[priced, 0], log[priced, 1] >> shift, bank.unit + shift
+    edges, prices = log[priced].T
+    return Logged(log[~priced, 0].tolist(), edges, prices >> shift, bank.unit + shift, limits.pure)

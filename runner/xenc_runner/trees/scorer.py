@@ -37,7 +37,7 @@ class TreeScorer(Scorer):
     def _new_bank(self, own: int | None) -> Bank:
         rivals = [*(k for k in range(self.problem.outputs) if k != own), None]
         directions = [DOWN, UP] if own is None else [Direction(own, rival) for rival in rivals]
-        return Bank(self.forest, self.trees, directions)
+        return Bank(self.problem, self.forest, self.trees, directions)
 
     def locate(self, numbers: Floats) -> Ints:
         cells = np.empty(numbers.shape, dtype=np.int64)

@@ -1,5 +1,6 @@
 """Checks that an atom holds over a box: by a branch tree, or at a linear model's worst corner."""
 
+import math
 import sys
 import zlib
 from array import array
@@ -48,7 +49,8 @@ def linear_least(model: Model, linear: Linear, box: list[Span], direction: Direc
 
 
 @lru_cache(maxsize=32)
-def _whole_forest(trees: Trees, direction: Direction) -> Forest:
+def _whole_forest(trees: Trees, direction: Direction, charge: int) -> Forest:
+    """Each impure leaf is lowered by `charge`."""
     ensemble, splits = trees.ensemble, []
     values = {
         ROOT: sum(sign * trees.leaves[len(trees.values) + k] for k, sign in direction.terms())
@@ -64,6 +66,7 @@ def _whole_forest(trees: Trees, direction: Direction) -> Forest:
                 values[above] += sum(
                     sign * trees.leaves[~node * trees.width + k] for k, sign in terms
                 )
+                values[above] -= charge if charge and not trees.is_pure(~node) else 0
                 continue
             test = ensemble.splits[node]
             splits.append((2 * node, above, test, ensemble.tests[test].feature, trees.right[test]))
@@ -148,8 +151,10 @@ def _replay(trees: Trees, cells: list[int], atom: Atom) -> None:
 def check_tree(trees: Trees, box: list[Span], atom: Atom, proof: Proof) -> None:
     """The branches split the box without remainder, and each leaf must be closed."""
     multipliers = _multipliers(proof, proof.grain + trees.bits)
-    unsafe = trees.least_safe(atom) - trees.step  # no score lies between multiples of the step
-    pending = [(_whole_forest(trees, atom.direction), [span.cells for span in box])]
+    needed = trees.least_safe(atom)
+    charge = max(needed - trees.least_safe(atom, pure=True), 0) if proof.pure else 0
+    unsafe = needed - charge - math.gcd(trees.step, charge)  # no score lies between such multiples
+    pending = [(_whole_forest(trees, atom.direction, charge), [span.cells for span in box])]
     for step in proof.steps:
         require(pending, "a proof has steps after its last leaf")
         forest, cells = pending.pop()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from xenc_schemas.base import Value
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
 from xenc_schemas.domain import Range
-from xenc_schemas.model import Ensemble, Feature, Model
+from xenc_schemas.model import PURE_STEP, Ensemble, Feature, Model
 
 
 class Refusal(Exception):
@@ -191,22 +191,38 @@ class Trees:
             library = [rounded(power / rounded([*accumulate(powers)][-1])) for power in powers]
         return library.index(max(library)) == atom.direction.plus
 
-    def least_safe(self, atom: Atom) -> int:
-        """The least exact score, in leaves' units, at which the atom is sure to hold."""
+    def is_pure(self, leaf: int) -> bool:
+        """Whether the library adds this leaf to others like it with no rounding."""
+        values = self.values[leaf * self.width : (leaf + 1) * self.width]
+        whole = self.ensemble.rival_leaves is None or values[1] == 1 - values[0]
+        return whole and all(abs(value) <= 1 and value % PURE_STEP == 0 for value in values)
+
+    def least_safe(self, atom: Atom, *, pure: bool = False) -> int:
+        """The least exact score, in leaves' units, at which the atom is sure to hold.
+
+        With `pure`, that is for points whose leaves are all pure.
+        """
+        require(not pure or not (self.single or self.ties or any(self.bias)), "no sum is pure")
+        error, step = (
+            (Fraction(0), int(Fraction(PURE_STEP) * 2**self.bits))
+            if pure
+            else (self.error, self.step)
+        )
         slack, divided = Fraction(0), self.ensemble.divisor > 1
         if atom.library and len(self.bias) > 1:
-            slack = 2 * self.error + self.ties + self.largest * (divided and self.error > 0) / 2**52
-            if self.ensemble.rival_leaves is not None:  # the two sums add to 1, but for these gaps
+            slack = 2 * error + self.ties + self.largest * (divided and error > 0) / 2**52
+            if (
+                self.ensemble.rival_leaves is not None and not pure
+            ):  # the sums add to 1, but for gaps
                 pairs = zip(self.leaves[:-2:2], self.leaves[1:-2:2], strict=True)
                 gap = Fraction(max(abs(a + b - (1 << self.bits)) for a, b in pairs), 1 << self.bits)
                 slack = (slack + gap + Fraction(gap > 0, 2**52)) / 2
             atom = atom._replace(bound=atom.bound + slack, strict=atom.strict or slack > 0)
         elif atom.library:
-            slack = self.error
+            slack = error
             if divided:  # the mean is rounded too, so the edge is midway to the next double
                 beside = math.nextafter(atom.bound, math.inf if atom.strict else -math.inf)
                 require(atom.bound == float(atom.bound), "a library atom's bound is not a double")
                 atom = atom._replace(bound=(atom.bound + Fraction(beside)) / 2, strict=True)
             atom = atom._replace(bound=atom.bound + slack)
-        steps = atom.bound * self.scale / self.step
-        return (math.floor(steps) + 1 if atom.strict else math.ceil(steps)) * self.step
+        return int(atom.least_multiple(Fraction(step, self.scale)) * self.scale)
