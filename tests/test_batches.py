@@ -31,6 +31,13 @@ def test_jobs_and_single_rows_give_the_batchs_records(explainer):
     assert whole.to_frame()["features"].tolist() == [record.features for record in whole]
 
 
+@pytest.mark.parametrize("name", ["model.json", "svc.json"])
+def test_certificates_from_other_processes_verify(name):
+    with xenc.Explainer(EXAMPLES / name) as explainer:
+        records = explainer.explain_many(TABLE[:4], certify=True, jobs=2)
+    assert {found.verdict for found in xenc.verify(EXAMPLES / name, records)} == {"certified"}
+
+
 def test_results_stream_while_rows_still_come():
     header, *lines = (EXAMPLES / "train.csv").read_text().splitlines(keepends=True)
     words = [*XENC, "explain", EXAMPLES / "svc.json", "-", "--json"]

@@ -1,6 +1,7 @@
 """Checks a record that has no certificate, by solving again."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 
@@ -85,6 +86,7 @@ class Resolver:
         ranges = record.ranges or dict.fromkeys(record.features)
         require(ranges.keys() == set(record.features), "its ranges are not its features'")
         rule = dict(zip(kept, map(ranges.get, record.features), strict=True))
+        asked.request = replace(self.request, mct=record.status != "unfinished")
         found = asked.check(rule, repair=False, case=case)
         require(
             found.sufficient is not False,

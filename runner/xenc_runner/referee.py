@@ -27,11 +27,11 @@ SPLIT_MISSES, SWEPT_MISSES = 500, 200_000
 
 
 class Least(NamedTuple):
-    """The least score and a point that has it. If not `proved`, `value` is only a lower bound."""
+    """The least score and a point that has it. With a `doubt`, `value` is only a lower bound."""
 
     value: Fraction
     point: Point
-    proved: bool
+    doubt: str | None = None
 
 
 class Referee:
@@ -55,7 +55,7 @@ class Referee:
         scorer = self.scorer
         if isinstance(scorer, LinearScorer):
             corner = scorer.corner(box, direction)
-            return Least(scorer.value(corner, direction), corner, True)
+            return Least(scorer.value(corner, direction), corner)
         found: list[tuple[Fraction, Point]] = []
         answer: Answer | None = None
         for answer in islice(self.oracle.minimize(box, direction, start, deadline), SWEPT_MISSES):
@@ -64,20 +64,20 @@ class Referee:
                 found.append((scorer.value(point, direction), point))
         value, point = min(found or [(scorer.value(start, direction), start)], key=lambda f: f[0])
         if isinstance(answer, Holds):
-            return Least(value, point, True)
+            return Least(value, point)
 
         floor, leap = scorer.floor(box, direction), Fraction(0)
         while floor < value:  # ask for ever larger gains, then for any gain at all
             answer = self._check_atom(box, Atom(direction, value - leap), deadline)
             if isinstance(answer, Unknown):
-                return Least(floor, point, False)
+                return Least(floor, point, answer.reason)
             if isinstance(answer, Holds):
                 floor, leap = max(floor, value - leap), Fraction(0)
             else:
                 point = self._inside(answer, box)
                 value, before = scorer.value(point, direction), value
                 leap = min(2 * (before - value), (value - floor) / 2)
-        return Least(value, point, True)
+        return Least(value, point)
 
     def _new_question(self, atom: Atom) -> tuple[Atom, Atom]:
         """The atom to ask, and one that every true candidate breaks."""

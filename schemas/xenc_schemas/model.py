@@ -78,7 +78,7 @@ class Ensemble(Record, frozen=True, tag="trees", tag_field="kind"):
     rival_leaves: list[float] | None = None
 
 
-class Linear(Record, frozen=True, tag="linear", tag_field="kind"):
+class Linear(Record, frozen=True, omit_defaults=False, tag="linear", tag_field="kind"):
     """`bias`, plus weight times value for each number present, plus a constant for each cell.
 
     `weights` has a row a feature, and `constants` a row a cell; both have a column an output.
@@ -90,7 +90,7 @@ class Linear(Record, frozen=True, tag="linear", tag_field="kind"):
     arithmetic: Arithmetic = "float64"
 
 
-class Decision(Record, frozen=True):
+class Decision(Record, frozen=True, omit_defaults=False):
     """How scores become a prediction.
 
     Binary: the upper class needs a score above `cutoff`, or equal to it if `upper_at_tie`.
@@ -145,6 +145,11 @@ class LinearFile(Record, frozen=True, kw_only=True):
 
 
 def normalised(model: Model) -> bytes:
+    """Equal models give equal bytes.
+
+    msgspec knows a default by identity, which floats and text lose when copied, so the records that
+    have such defaults write every field.
+    """
     return msgspec.json.encode(model) + b"\n"
 
 

@@ -193,7 +193,7 @@ class _Drafter:
             atom: case.referee.least(box, atom.direction, case.row, math.inf) for atom in case.claim
         }
         atom = min(case.claim, key=lambda atom: least[atom].value - atom.bound)
-        if not least[atom].proved:
+        if least[atom].doubt:
             return
         question = Question(box, (atom,), "mct", "An MCT problem from a benchmark suite.")
 
@@ -207,5 +207,5 @@ class _Drafter:
                 self._weighted[atom.direction] = formula, Engine(formula.as_problem(), "native")
             formula, weighted = self._weighted[atom.direction]
             cost = weighted.referee.least(box, Direction(0, None), least[atom].point, math.inf)
-            if cost.proved and any(formula.weights):
+            if not cost.doubt and any(formula.weights):
                 yield _Draft("mct.wcnf", "mct", text("wcnf"), box, optimum=cost.value)

@@ -105,6 +105,7 @@ def _proof(case: Case, box: Box, atom: Atom) -> Proof:
     if logged is None:
         raise _OutOfTime
     steps, edges, prices, grain, pure = logged
+    grain = grain if len(prices) else 0
     gaps = np.diff(edges, prepend=0).astype("<i4")
     planes = (
         gaps.view(np.uint8).reshape(-1, 4).T,

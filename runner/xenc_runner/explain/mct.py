@@ -5,7 +5,6 @@ from fractions import Fraction
 from xenc_runner import claims
 from xenc_runner.explain.case import Case
 from xenc_runner.margins import margins
-from xenc_runner.oracles.base import Unknown
 from xenc_runner.referee import Least
 from xenc_schemas.claim import Box, Direction
 
@@ -18,8 +17,8 @@ def worst(case: Case, box: Box, *, sufficient: bool = True) -> dict[Direction, L
         if not (case.plain or case.referee.oracle.accepts_builtin_proofs):
             start = case.guide.lowest(box, direction, start, case.deadline)
         least = case.referee.least(box, direction, start, case.deadline)
-        if not least.proved:
-            case.doubt = case.doubt or Unknown().reason
+        if least.doubt:
+            case.doubt = case.doubt or least.doubt
             own = [atom for atom in case.claim if sufficient and atom.direction == direction]
             bounds = [margins(case.problem, atom)[0].bound for atom in own]
             least = least._replace(value=max([least.value, *bounds]))

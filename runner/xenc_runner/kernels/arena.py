@@ -26,8 +26,13 @@ TEST = np.dtype(_unsigned("origin feature cut"))
 RUN = np.dtype(_unsigned("low high test feature"))
 # One cell stands for its neighbours that no open test tells apart.
 CELL = np.dtype(_unsigned("origin feature"))
+# A level's bound takes each leaf down to a multiple of `step`, and can then be rounded up.
 FRAME = np.dtype(
-    [("constant", "i8"), *_unsigned("node nodes test tests run runs cell cells branch side stage")],
+    [
+        ("constant", "i8"),
+        ("step", "i8"),
+        *_unsigned("node nodes test tests run runs cell cells branch side stage"),
+    ],
     align=True,
 )
 GOAL = np.dtype(

@@ -26,7 +26,7 @@ def ascend(arena: Arena, scratch: Scratch, frame: Any, goal: Any, patience: int)
     value, price = arena.value[2 * frame.node :][:edges], arena.price[2 * frame.node :][:edges]
     drift, flags = scratch.drift, scratch.flags
     for edge in range(edges):
-        scratch.below[edge], drift[edge], scratch.visits[edge] = value[edge], 0, 0
+        scratch.below[edge], drift[edge], scratch.visits[edge] = value[edge] & -frame.step, 0, 0
     bound, highest, first_gap, stride = 0, -NOTHING, 0, FIRST_STRIDE
     for step in range(MOST_STEPS):
         goal.work += frame.nodes + frame.cells // 2 + 20
@@ -35,28 +35,40 @@ def ascend(arena: Arena, scratch: Scratch, frame: Any, goal: Any, patience: int)
             + _trees_pay(arena, scratch, frame)
             - _features_collect(arena, scratch, frame)
         )
-        if bound >= goal.limit:
+        if _rounded_up(frame, bound) >= goal.limit:
             break
         _flag_edges(arena, scratch, frame)
-        score = frame.constant
+        score, coarse = frame.constant, frame.constant
         for edge in range(edges):
-            score += value[edge] if flags[edge] & REACHED else 0
+            reached = value[edge] if flags[edge] & REACHED else 0
+            score, coarse = score + reached, coarse + (reached & -frame.step)
         norm = _steer(flags, price, drift, scratch.visits)
         if score < goal.sure:
             _place_picks(arena, scratch, frame)
             offer(scratch, goal, score)
+        if coarse < goal.limit <= score:  # the fractions matter here, so count them from now on
+            frame.step = 1
+            break
         if bound <= highest:  # the limit may be out of reach, so shorten the steps, then branch
             stride *= 0.7
             patience -= 1
         if score < goal.limit or norm == 0 or patience == 0 or step == MOST_STEPS - 1:
             break
-        highest, first_gap = max(highest, bound), first_gap if step else goal.limit - bound
-        length = f32(stride * max(goal.limit - bound + OVERSHOOT * first_gap, 0) / norm)
+        gap = _rounded_up(frame, goal.limit) - frame.step // 2 - bound
+        highest, first_gap = max(highest, bound), first_gap if step else gap
+        length = f32(stride * max(gap + OVERSHOOT * first_gap, 0) / norm)
         half, cap, mask = goal.grain >> 1, goal.cap, -goal.grain
         for edge in range(edges):
             moved = price[edge] + i64(length * drift[edge]) + half
             price[edge] = min(max(moved, 0), cap) & mask
-    return bound
+    return _rounded_up(frame, bound)
+
+
+@kernel
+def _rounded_up(frame: Any, score: int) -> int:
+    """Up to `constant` plus a multiple of `step`. In a forest that gains up to a vote."""
+    rounded: int = score + ((frame.constant - score) & (frame.step - 1))
+    return rounded
 
 
 @kernel

@@ -11,6 +11,7 @@ OPEN, USED = 2, 3  # a test's state, beside 0 for all left and 1 for all right
 @kernel
 def restrict(arena: Arena, scratch: Scratch, parent: Any, child: Any) -> None:
     """Fill `child` with `parent` held to `scratch.allowed`; place the features that drop out."""
+    child.step = parent.step
     _decide_tests(arena, scratch, parent)
     _copy_nodes(arena, scratch, parent, child)
     _merge_cells(arena, scratch, parent, child)

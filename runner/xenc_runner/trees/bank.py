@@ -61,6 +61,8 @@ class Bank:
         self.unit = math.frexp(max(largest, 2.0**-900))[1] - 60
         self.scale = Fraction(2) ** -self.unit
 
+        votes = (forest.leaves % 1 == 0).mean() > 0.5 and -60 < self.unit <= 0
+        self.step = 2**-self.unit if votes else 1  # what a level's bound is rounded up to
         gain = np.zeros((len(directions), len(forest.leaves)), dtype=np.int64)
         self.offset: list[Fraction] = []
         self.lost: list[int] = []
@@ -75,6 +77,7 @@ class Bank:
                 error = Fraction(problem.decision_slack) * forest.ensemble.divisor * self.scale
                 floors[lowered, :1] -= math.ceil(3 * error)
             least = forest.extremes(floors)[0]
+            least[np.diff(forest.order.tree_splits) > 0] &= -self.step
             gain[position] = (floors - least[forest.leaf_tree]).sum(axis=1)
             self.lost.append(
                 int(forest.extremes(np.ceil(scaled).astype(np.int64) - floors)[1].sum())
@@ -119,6 +122,7 @@ class Bank:
         parts = {"test": tests, "run": runs, "cell": cells}
         for name, part in parts.items():
             bases[name + "s"][:-1], bases[name][-1] = len(part), len(part)
+        bases["step"] = self.step
         room = sum(sizes) + 8 * max(sizes) + 1024
         arena = Arena(
             np.zeros(256, layout.FRAME),

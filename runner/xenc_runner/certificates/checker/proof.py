@@ -116,6 +116,27 @@ def _bound(trees: Trees, forest: Forest, cells: list[int], prices: dict[int, int
     return below[ROOT]
 
 
+def _rounded_up(forest: Forest, bound: int) -> int:
+    """The least number from `bound` on that differs from one score as the others can."""
+    leftmost, step = dict(forest[1]), 0
+    for edge, above, *_ in reversed(forest[0]):
+        step = math.gcd(step, leftmost[edge] - leftmost[edge + 1])
+        leftmost[above] += leftmost[edge]
+    return bound + (leftmost[ROOT] - bound) % step if step else leftmost[ROOT]
+
+
+def _closed(
+    trees: Trees, forest: Forest, cells: list[int], prices: dict[int, int], needed: int
+) -> bool:
+    """Whether the bound is enough, on the leaves as they are or taken down to whole numbers."""
+    bound = _bound(trees, forest, cells, prices)
+    if bound >= needed or _rounded_up(forest, bound) >= needed:
+        return True
+    floors = {edge: value >> trees.bits << trees.bits for edge, value in forest[1].items()}
+    whole = forest[0], floors | {ROOT: forest[1][ROOT]}
+    return _rounded_up(whole, _bound(trees, whole, cells, prices)) >= needed
+
+
 def _multipliers(proof: Proof, shift: int) -> Iterator[tuple[int, int]]:
     """Edges and their prices. Prices are unsigned, so none can be negative."""
     count = sum(~step for step in proof.steps if step < 0)
@@ -153,7 +174,7 @@ def check_tree(trees: Trees, box: list[Span], atom: Atom, proof: Proof) -> None:
     multipliers = _multipliers(proof, proof.grain + trees.bits)
     needed = trees.least_safe(atom)
     charge = max(needed - trees.least_safe(atom, pure=True), 0) if proof.pure else 0
-    unsafe = needed - charge - math.gcd(trees.step, charge)  # no score lies between such multiples
+    needed -= charge
     pending = [(_whole_forest(trees, atom.direction, charge), [span.cells for span in box])]
     for step in proof.steps:
         require(pending, "a proof has steps after its last leaf")
@@ -166,7 +187,8 @@ def check_tree(trees: Trees, box: list[Span], atom: Atom, proof: Proof) -> None:
                 pending.append(
                     (forest, [*cells[:feature], cells[feature] & side, *cells[feature + 1 :]])
                 )
-        elif _bound(trees, forest, cells, dict(islice(multipliers, ~step))) <= unsafe:
+            continue
+        if not _closed(trees, forest, cells, dict(islice(multipliers, ~step)), needed):
             require(not forest[0], "a bound in the proof does not reach the threshold")
             _replay(trees, cells, atom)
     require(not pending, "a branch of the proof is missing")
