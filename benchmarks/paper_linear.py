@@ -143,6 +143,8 @@ def against_anchors(own: Study, count: int) -> dict[str, object]:
             for (_, row), (_, rule) in zip(sample.iterrows(), runs, strict=True)
         ]
         ours = explainer.explain_many(sample, order="column")
+    for record in (record for record in checked if record.witness):
+        assert OUTCOMES[classify(np.array([*(record.witness or {}).values()]))] != record.prediction
     return {
         "Anchors, ms": figure(1e3 * statistics.fmean(seconds for seconds, _ in runs)),
         "Anchors' size": mean_size(checked),
@@ -155,7 +157,7 @@ def against_anchors(own: Study, count: int) -> dict[str, object]:
 @click.option(
     "--data", type=Path, help="A folder of NAME.csv. By default, scikit-learn and OpenML."
 )
-@click.option("--anchors", default=10, show_default=True, help="Rows to sample for Anchors, or 0.")
+@click.option("--anchors", default=20, show_default=True, help="Rows to sample for Anchors, or 0.")
 @click.option("-o", "--output", type=Path, required=True, help="A folder for the tables.")
 def main(data: Path | None, anchors: int, output: Path) -> None:
     studies = [study(name, data) for name in NAMES]

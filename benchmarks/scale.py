@@ -69,19 +69,24 @@ def memory(folder: Path, table: Table) -> None:
 
 
 def compiling(folder: Path, table: Table) -> None:
-    """Random labels make every tree full, with 250 leaves."""
+    """Random labels let nearly every tree grow its 250 leaves."""
     rows, noise = synthetic(20_000, 30, 8)[0], np.random.default_rng(0).integers(2, size=20_000)
-    runs = []
+    runs, leaves = [], []
     for trees in (4000, 400):
-        shape = {"max_leaves": 250, "max_depth": 10, "learning_rate": 0.01, "min_child_weight": 0}
+        shape = {"max_leaves": 250, "max_depth": 16, "learning_rate": 0.01, "min_child_weight": 0}
         estimator = XGBClassifier(n_estimators=trees, colsample_bynode=0.2, **shape)
         estimator.fit(rows, noise).save_model(folder / "large.json")
+        leaves.append(sum(tree.count("leaf=") for tree in estimator.get_booster().get_dump()))
         runs.append(process([*XENC, "compile", folder / "large.json", "-o", folder / "out"], 3))
     usual = process(
         [*PYTHON, Path(__file__).with_name("rebuild.py"), folder / "large.json", folder]
     )
-    compared(table, "seconds for 100,000 leaves: pysmt and PuLP / xenc", usual[0], runs[1][0])
-    compared(table, "seconds to compile: a million leaves / 100,000", runs[0][0], runs[1][0])
+    compared(
+        table, f"seconds for {leaves[1]:,} leaves: pysmt and PuLP / xenc", usual[0], runs[1][0]
+    )
+    compared(
+        table, f"seconds to compile: {leaves[0]:,} leaves / {leaves[1]:,}", runs[0][0], runs[1][0]
+    )
     compared(table, "peak MB for the same", runs[0][1], runs[1][1])
 
 
