@@ -118,7 +118,7 @@ def test_a_check_that_runs_out_of_time_claims_nothing(tmp_path):
 @pytest.mark.parametrize("listed", [None, [-3, 1, 5]])
 def test_a_linear_models_sentinel_is_not_a_number(listed):
     table = np.array([[-3.0], [-1], [1], [2], [4], [5], [5]])
-    pipeline = make_pipeline(SimpleImputer(missing_values=0), LogisticRegression(C=100))
+    pipeline = make_pipeline(SimpleImputer(missing_values=0), LogisticRegression())
     pipeline.fit(table, table[:, 0] > 0)
     model = xenc.load(
         pipeline, domain={"x0": {"low": -3, "high": 5, "integer": True, "categories": listed}}

@@ -18,11 +18,12 @@ _SIGN = np.int64(-(2**63))
 def exact_sum(values: Iterable[float]) -> Fraction:
     """The sum with no rounding, as the sum of `fsum`'s successive remainders."""
     terms = list(values)
-    total = Fraction(0)
+    total, scale = 0, 1
     while part := math.fsum(terms):
-        total += Fraction(part)
+        top, bottom = part.as_integer_ratio()  # each remainder is finer than the last
+        total, scale = total * (bottom // scale) + top, bottom
         terms.append(-part)
-    return total
+    return Fraction(total, scale)
 
 
 def round_down(value: Fraction) -> float:

@@ -47,7 +47,7 @@ class _Slicer:
 def _first_size(problem: Problem, request: Request) -> int:
     """As many rows as are sure to be quick, before any has been timed."""
     if isinstance(problem.body, Terms):
-        return _MOST_ROWS if request.only_sets else _FIRST_ROWS
+        return _MOST_ROWS if request.is_simple else _FIRST_ROWS
     return _FIRST_ROWS if problem.body.small else 1
 
 

@@ -132,13 +132,12 @@ def measured(decision: Decision, outcome: int) -> list[Direction]:
     return directions
 
 
-def guarantee(
-    decision: Decision, outcome: int, least: Mapping[Direction, Fraction]
-) -> dict[str, Any]:
+def guarantee(decision: Decision, least: Mapping[Direction, Fraction]) -> dict[str, Any]:
     """A record's `mct` and `confidence`. Scores are rounded to the safe side."""
     if decision.task != "multiclass" and len(least) == 2:
         return {"mct": [round_down(least[UP]), round_up(-least[DOWN])]}
-    leads = [round_down(least[direction]) for direction in edges(decision, outcome)]
+    multiclass = decision.task == "multiclass"
+    leads = [round_down(own) for d, own in least.items() if not multiclass or d.minus is not None]
     mct = 0.0 - leads[0] if DOWN in least else min(leads)
     if not has_probabilities(decision):
         return {"mct": mct}

@@ -3,7 +3,6 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import cache, partial
 from typing import Self
 
@@ -24,7 +23,7 @@ from xenc_runner.referee import Referee
 from xenc_runner.request import Request
 from xenc_runner.rows import Rows
 from xenc_runner.scoring import Point
-from xenc_schemas.base import Ints
+from xenc_schemas.base import Ints, Mask
 from xenc_schemas.claim import Claim
 from xenc_schemas.errors import SolverError
 from xenc_schemas.result import Explanation
@@ -55,15 +54,21 @@ class Engine(Predictor):
         """Rows that share an outcome and the domain are guessed together, in one compiled call."""
         scored = Scored(self, rows)
         kept = np.zeros(scored.cells.shape, dtype=bool)
-        only_sets = request.only_sets and self.referee.oracle.accepts_builtin_proofs
+        simple = request.is_simple and self.referee.oracle.accepts_builtin_proofs
         single: dict[int, Explanation] = {}
+        worst: dict[int, records.Worst] = {}
         alone = set(range(len(kept)))
-        for members in self._groups(scored, request):
+        for outcome, members in self._groups(scored, request).items():
             indices, own_claims = list(members), list(members.values())
             group = Group(scored.cells[indices], rows.numbers[indices], self.domain, own_claims)
             orders = self.orders(group, request)
             guesses = self.guide.guess(group, orders, math.inf, witnesses=request.certify)
-            for member in np.flatnonzero(~(guesses.settled & only_sets)).tolist():
+            done = guesses.settled & simple
+            if request.mct and done.any():
+                found = self._worst(group, guesses.kept, done, outcome)
+                worst |= {indices[member]: least for member, least in found.items()}
+                done &= bool(found)
+            for member in np.flatnonzero(~done).tolist():
                 index, guessed = indices[member], (orders[member], guesses, member)
                 single[index] = self._explain_row(scored, index, request, members[index], guessed)
             kept[indices] = guesses.kept
@@ -71,12 +76,23 @@ class Engine(Predictor):
         single |= {index: self._explain_row(scored, index, request) for index in sorted(alone)}
         if len(single) == len(kept):
             return [single[index] for index in range(len(kept))]
-        return [single.get(i) or record for i, record in enumerate(records.proved(scored, kept))]
+        made = records.proved(scored, kept, worst)
+        return [single.get(index) or record for index, record in enumerate(made)]
 
-    def _groups(self, scored: Scored, request: Request) -> Iterable[dict[int, Claim]]:
+    def _worst(
+        self, group: Group, kept: Mask, chosen: Mask, outcome: int
+    ) -> dict[int, records.Worst]:
+        """The worst scores of a group's chosen members, or nothing if they need the referee."""
+        directions = claims.measured(self.problem.model.decision, outcome)
+        part = group._replace(cells=group.cells[chosen], numbers=group.numbers[chosen])
+        columns = self.guide.least(part, kept[chosen], directions)
+        rows = (dict(zip(directions, row, strict=True)) for row in zip(*columns, strict=True))
+        return dict(zip(np.flatnonzero(chosen).tolist(), rows, strict=False))
+
+    def _groups(self, scored: Scored, request: Request) -> dict[int, dict[int, Claim]]:
         """For each outcome, the claims of the rows that need no clock or domain of their own."""
         if request.kind != "abductive" or request.plain or request.timeout is not None:
-            return ()
+            return {}
         apart = set(scored.faults)
         if self.problem.model.domain:
             beyond = outside(self.problem.grid, self.domain, scored.cells, scored.rows.numbers)
@@ -89,7 +105,7 @@ class Engine(Predictor):
                 except claims.Infeasible:
                     continue
                 groups[outcome][index] = claim
-        return groups.values()
+        return groups
 
     def claim(self, scored: Scored, index: int, outcome: int, request: Request) -> Claim:
         if request.within is None and not request.has_threshold:
@@ -105,7 +121,7 @@ class Engine(Predictor):
 
     def orders(self, group: Group, request: Request) -> Ints:
         if request.order == "auto":
-            return self.guide.orders(group)
+            return self.guide.orders(group, rehearse=request.kind != "contrastive")
         order = self._used
         if request.order == "importance":
             order = order[np.argsort(np.take(self.problem.model.importance, order), kind="stable")]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 from xenc_runner.scoring import Point, Scorer
@@ -39,8 +40,17 @@ class Guesses:
 
 class Guide(ABC):
     @abstractmethod
-    def orders(self, group: Group) -> Ints:
-        """For each row, the used features in an order that tends to leave few. Deterministic."""
+    def orders(self, group: Group, *, rehearse: bool = True) -> Ints:
+        """For each row, the used features in an order that tends to leave few. Deterministic.
+
+        With `rehearse`, several orders may be tried out.
+        """
+
+    @abstractmethod
+    def least(
+        self, group: Group, kept: Mask, directions: Sequence[Direction]
+    ) -> list[list[Fraction]]:
+        """By direction and row, the exact least score with the kept features fixed; or nothing."""
 
     @abstractmethod
     def guess(self, group: Group, orders: Ints, deadline: float, *, witnesses: bool) -> Guesses: ...

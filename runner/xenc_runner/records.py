@@ -1,5 +1,7 @@
 """From what the algorithms found to the records that users get."""
 
+from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -17,20 +19,24 @@ from xenc_schemas.base import Mask, Value
 from xenc_schemas.claim import Direction
 from xenc_schemas.result import Explanation
 
+Worst = Mapping[Direction, Fraction]
 _FEATURE_LISTS = ("redundant", "added", "removed")
 
 
-def proved(scored: Scored, kept: Mask) -> list[Explanation]:
-    """The records of rows that need nothing but their sets."""
+def proved(scored: Scored, kept: Mask, worst: Mapping[int, Worst]) -> list[Explanation]:
+    """The records of rows that need nothing but their sets and, if given, their worst scores."""
     rows, columns = np.nonzero(kept)
     names, values = scored.names[columns].tolist(), scored.values[rows, columns].tolist()
     ends = kept.sum(axis=1).cumsum().tolist()
     fields = (scored.rows.positions, scored.predictions, scored.shown_scores, scored.probabilities)
     summary = scored.problem.domain_summary
-    return [
+    made = [
         Explanation(row, label, score, names[a:b], values[a:b], "proved", summary, 1, chance)
         for row, label, score, chance, a, b in zip(*fields, [0, *ends], ends, strict=False)
     ]
+    for index, least in worst.items():
+        made[index] = replace(made[index], **claims.guarantee(scored.problem.model.decision, least))
+    return made
 
 
 def _record(scored: Scored, index: int, kept: list[int], **fields: Any) -> Explanation:
@@ -73,7 +79,7 @@ def found(
     for key in fields.keys() & _FEATURE_LISTS:
         fields[key] = [names[feature] for feature in fields[key]]
     if worst is not None:
-        fields |= claims.guarantee(decision, case.outcome, mct.values(worst))
+        fields |= claims.guarantee(decision, mct.values(worst))
     if finding.box is not None:
         ranges = inflated.ranges(case, finding.box, finding.kept)
         fields["ranges"] = {names[feature]: own for feature, own in ranges.items()}

@@ -36,10 +36,9 @@ class Request:
         return bool(self.tau or self.alpha or self.confidence)
 
     @property
-    def only_sets(self) -> bool:
-        """Whether a record needs nothing beyond the features that force the class."""
-        extras = self.mct or self.refine or self.certify or self.has_threshold
-        return not extras and self.within is None
+    def is_simple(self) -> bool:
+        """Whether a record needs only the features that force the class, and perhaps their MCT."""
+        return not (self.refine or self.certify or self.has_threshold) and self.within is None
 
     def validate(self, decision: Decision) -> None:
         thresholds = sum(value is not None for value in (self.tau, self.alpha, self.confidence))

@@ -1,6 +1,7 @@
 """Deletion for many rows of a linear model at once, in doubles, wherever doubles can tell."""
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -43,7 +44,7 @@ class LinearGuide(Guide):
             rooms.append(own.sum(axis=1) + float(self.terms.bias(direction)) - needed)
         return np.array(losses), np.array(rooms)
 
-    def orders(self, group: Group) -> Ints:
+    def orders(self, group: Group, *, rehearse: bool = True) -> Ints:
         """The cheapest first, which for a claim in one direction leaves the fewest possible."""
         used = np.flatnonzero(self.terms.used)
         losses, rooms = self._losses(group)
@@ -69,6 +70,19 @@ class LinearGuide(Guide):
         guesses.settled = closest > size * (orders.shape[1] + 8) * 2.0**-50 + 1e-280
         guesses.complete = guesses.settled.copy()
         return guesses
+
+    def least(
+        self, group: Group, kept: Mask, directions: Sequence[Direction]
+    ) -> list[list[Fraction]]:
+        found = []
+        for direction in directions:
+            corner = self.scorer.corner(group.domain, direction)
+            assert corner.numbers is not None
+            cells = np.where(kept, group.cells, corner.cells)
+            found.append(
+                self.scorer.values(cells, np.where(kept, group.numbers, corner.numbers), direction)
+            )
+        return found
 
     def approach(self, row: Point, witness: Point, domain: Box, claim: Claim) -> Point:
         assert row.numbers is not None and witness.numbers is not None

@@ -2,7 +2,7 @@
 
 import math
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -78,13 +78,21 @@ class LinearScorer(Scorer):
 
     def value(self, point: Point, direction: Direction) -> Fraction:
         assert point.numbers is not None
-        numbers = np.where(self.terms.weighted & ~np.isnan(point.numbers), point.numbers, 0.0)
-        factors = (numbers != 0) & (self._weights != 0)
-        if (factors & (np.abs(numbers * self._weights) < _UNDERFLOW)).any():
-            pairs = zip(point.cells.tolist(), numbers.tolist(), strict=True)
-            return sum((self.term(*pair, direction) for pair in pairs), self.terms.bias(direction))
-        parts = self._parts(point.cells[None], numbers[None])[0]
-        return exact_sum(x for k, sign in direction.terms() for x in (sign * parts[k]).tolist())
+        return self.values(point.cells[None], point.numbers[None], direction)[0]
+
+    def values(self, cells: Ints, numbers: Floats, direction: Direction) -> list[Fraction]:
+        """The exact score of each of some points."""
+        numbers = np.where(self.terms.weighted & ~np.isnan(numbers), numbers, 0.0)
+        factors = (numbers[:, None] != 0) & (self._weights != 0)
+        if (factors & (np.abs(numbers[:, None] * self._weights) < _UNDERFLOW)).any():
+            bias, terms = self.terms.bias(direction), partial(self.term, direction=direction)
+            return [
+                sum(map(terms, *row), bias)
+                for row in zip(cells.tolist(), numbers.tolist(), strict=True)
+            ]
+        parts = self._parts(cells, numbers)
+        signed = np.concatenate([sign * parts[:, k] for k, sign in direction.terms()], axis=1)
+        return [*map(exact_sum, signed.tolist())]
 
     def term(self, cell: int, number: float, direction: Direction) -> Fraction:
         """What one feature adds."""

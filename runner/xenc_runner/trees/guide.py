@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Sequence
+from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
@@ -15,9 +17,9 @@ from xenc_runner.kernels.walk import Walk
 from xenc_runner.oracles.base import Violated
 from xenc_runner.scoring import Point
 from xenc_runner.trees.bank import Bank, work_until
-from xenc_runner.trees.oracle import SearchOracle
+from xenc_runner.trees.oracle import SearchOracle, exact_least
 from xenc_runner.trees.scorer import TreeScorer
-from xenc_schemas.base import Array, Ints
+from xenc_schemas.base import Array, Ints, Mask
 from xenc_schemas.claim import Box, Claim, Direction
 
 _REHEARSAL_EFFORT = 4000
@@ -67,13 +69,13 @@ class TreeGuide(Guide):
             self.approach(row, self.lowest(only, direction, row, math.inf), only, group.claims[0])
             self.reach(only, group.claims[0], row, 0, row.cells[:0])
 
-    def orders(self, group: Group) -> Ints:
+    def orders(self, group: Group, *, rehearse: bool = True) -> Ints:
         orders = self._rivals[:1].repeat(len(group.cells), axis=0)
         bank, walk = self._walk(group, orders, witnesses=False)
         done, harm = 0, np.zeros(len(self.problem.names), dtype=np.int64)
         while done < len(orders):
             done = arrange_rows(bank.climber, walk, harm, done, work_until(math.inf))
-        if not self.scorer.forest.small:  # or else importance and column order are tried too
+        if not (rehearse and self.scorer.forest.small):  # or else the rivals are tried too
             return orders
         tried = np.stack(np.broadcast_arrays(orders, *self._rivals))
         sizes = [self._rehearsed_sizes(bank, walk._replace(order=own)) for own in tried]
@@ -88,6 +90,20 @@ class TreeGuide(Guide):
 
     def guess(self, group: Group, orders: Ints, deadline: float, *, witnesses: bool) -> Guesses:
         return _Walks(self.scorer, group, *self._walk(group, orders, witnesses=witnesses), deadline)
+
+    def least(
+        self, group: Group, kept: Mask, directions: Sequence[Direction]
+    ) -> list[list[Fraction]]:
+        """Only where the integers hold every leaf whole is their minimum the exact one."""
+        bank, grid, found = self.scorer.bank(directions[0]), self.problem.grid, []
+        if any(bank.lost):
+            return []
+        allowed = np.ascontiguousarray(group.domain.cells & ~kept[:, grid.feature])
+        np.put_along_axis(allowed, group.cells, True, axis=1)
+        for index in map(bank.index.__getitem__, directions):
+            rows = zip(allowed, group.cells, strict=True)
+            found.append([exact_least(bank, index, cells, start) for cells, start in rows])
+        return found
 
     def approach(self, row: Point, witness: Point, domain: Box, claim: Claim) -> Point:
         cells = witness.cells.copy()

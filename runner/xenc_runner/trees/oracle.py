@@ -1,5 +1,6 @@
 """The built-in branch and bound, as an oracle."""
 
+import math
 import time
 from collections.abc import Iterator
 from fractions import Fraction
@@ -12,7 +13,7 @@ from xenc_runner.oracles.base import Answer, Holds, Oracle, Unknown, Violated
 from xenc_runner.scoring import Point, Scorer
 from xenc_runner.trees.bank import Bank, work_until
 from xenc_runner.trees.scorer import TreeScorer
-from xenc_schemas.base import Ints
+from xenc_schemas.base import Ints, Mask
 from xenc_schemas.claim import Atom, Box, Direction
 
 _NO_START = np.zeros(0, dtype=np.int64)
@@ -35,7 +36,7 @@ class SearchOracle(Oracle):
     def sweep(self, box: Box, atom: Atom, deadline: float) -> Iterator[Answer]:
         bank = self.scorer.bank(atom.direction)
         sure, safe, _ = bank.limits(atom)
-        return answers(bank, bank.index[atom.direction], box, (sure, safe, -1), deadline)
+        return answers(bank, bank.index[atom.direction], box.cells, (sure, safe, -1), deadline)
 
     def minimize(
         self, box: Box, direction: Direction, start: Point, deadline: float
@@ -44,7 +45,7 @@ class SearchOracle(Oracle):
         bank = self.scorer.bank(direction)
         index = bank.index[direction]
         gap = bank.lost[index] if bank.impure is None else 0
-        for answer in answers(bank, index, box, (0, 0, gap), deadline, start.cells):
+        for answer in answers(bank, index, box.cells, (0, 0, gap), deadline, start.cells):
             if not isinstance(answer, Violated):
                 best, least = Point(bank.search.scratch.best.copy()), bank.search.goal["least"][0]
                 yield Violated(best)
@@ -70,7 +71,7 @@ class Logged(NamedTuple):
 def answers(
     bank: Bank,
     index: int,
-    box: Box,
+    cells: Mask,
     goal: tuple[int, int, int],
     deadline: float,
     start: Ints = _NO_START,
@@ -79,7 +80,7 @@ def answers(
     fresh = True
     while time.monotonic() < deadline or (fresh and len(start)):
         search, work = bank.search, work_until(deadline)
-        outcome = kernel.advance(search, bank.climber, fresh, index, box.cells, start, *goal, work)
+        outcome = kernel.advance(search, bank.climber, fresh, index, cells, start, *goal, work)
         fresh = False
         if outcome == kernel.EXHAUSTED:
             yield Holds()
@@ -90,6 +91,14 @@ def answers(
             found = search.scratch.best if outcome == kernel.FOUND else search.scratch.point
             yield Violated(Point(found.copy()))
     yield Unknown()
+
+
+def exact_least(bank: Bank, index: int, cells: Mask, start: Ints) -> Fraction:
+    """The least score over some cells, in a bank that has lost nothing to rounding."""
+    (answer,) = answers(bank, index, cells, (0, 0, 0), math.inf, start)
+    assert isinstance(answer, Holds)
+    units = bank.offset[index] + int(bank.search.goal["least"][0])
+    return units / (bank.scale * bank.forest.ensemble.divisor)
 
 
 def logged_proof(scorer: Scorer, box: Box, atom: Atom, deadline: float) -> Logged | None:
@@ -105,7 +114,7 @@ def logged_proof(scorer: Scorer, box: Box, atom: Atom, deadline: float) -> Logge
     bank.search.goal["grain"] = 1 << shift
     try:
         answer = next(
-            answers(bank, bank.index[atom.direction], box, (-1, limits.safe, -1), deadline)
+            answers(bank, bank.index[atom.direction], box.cells, (-1, limits.safe, -1), deadline)
         )
         log = bank.search.log[: bank.search.goal["logged"][0]].reshape(-1, 2)
     finally:
