@@ -4,7 +4,6 @@ Times are milliseconds a row, on one thread.
 """
 
 import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -80,9 +79,7 @@ def certificates(subject: Subject, batch: Batch) -> dict[str, Any]:
 
     run = capped(proofs, 30)
     begun = len(run.seconds)
-    started = time.perf_counter()
-    verdicts = xenc.verify(model, records[:begun])
-    verifying = time.perf_counter() - started
+    verifying, verdicts = timed(lambda: xenc.verify(model, records[:begun]))
     assert all(run.results) and {verdict.verdict for verdict in verdicts} == {"certified"}
     return {
         "explain": 1e3 * bare[0] / count,

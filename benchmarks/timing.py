@@ -6,6 +6,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,9 +33,7 @@ def subjects(places: Iterable[Path], patterns: str, rows: int) -> Iterator[Subje
     for path in (path for place in places for path in sorted(place.glob("*.json"), key=_natural)):
         if any(fnmatch(path.stem, pattern) for pattern in patterns.split(",")):
             table = path.with_name(path.stem.partition("-")[0] + ".rows.csv")
-            started = time.perf_counter()
-            model = xenc.load(path)
-            seconds = time.perf_counter() - started
+            seconds, model = timed(partial(xenc.load, path))
             frame = pd.read_csv(table, nrows=rows)
             yield Subject(path.stem, model, frame, seconds)
 

@@ -1,6 +1,6 @@
 """Whole solver files: the model alone, and self-contained questions about it."""
 
-import math
+from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from xenc_encoder.floats import round_down
@@ -89,7 +89,7 @@ def question_file(problem: Problem, question: Question, kind: Format, encoding: 
         formula = Wcnf(problem, atom.direction)
         if ask == "sufficient":
             cost = (atom.bound - formula.offset) * formula.scale
-            least = math.floor(cost) + 1 if atom.strict else math.ceil(cost)
+            least = atom._replace(bound=cost).least_multiple(Fraction(1))
             comments.append(f"The kept features suffice if the least cost is {least} or more.")
         return formula.text(box, comments)
 

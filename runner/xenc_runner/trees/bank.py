@@ -73,7 +73,7 @@ class Bank:
             )
             floors = np.floor(scaled).astype(np.int64)
             if self.impure is not None:
-                lowered = self.impure & forest.counted(direction)[forest.leaf_tree]
+                lowered = self.impure & np.isin(forest.leaf_tree, counted[position])
                 error = Fraction(problem.decision_slack) * forest.ensemble.divisor * self.scale
                 floors[lowered, :1] -= math.ceil(3 * error)
             least = forest.extremes(floors)[0]
@@ -102,7 +102,7 @@ class Bank:
         """The least integer score that is certain to meet the atom exactly."""
         units = atom.bound * self.forest.ensemble.divisor * self.scale
         units -= self.offset[self.index[atom.direction]]
-        least = math.floor(units) + 1 if atom.strict else math.ceil(units)
+        least = int(atom._replace(bound=units).least_multiple(Fraction(1)))
         return max(-1, min(least, self.cap * len(self.forest) + 2 * max(self.lost) + 1))
 
     def grow(self) -> None:
