@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from xenc_encoder.forest import Forest
+from xenc_encoder.families.linear.terms import Terms
+from xenc_encoder.families.trees.forest import Forest
 from xenc_encoder.problem import Problem
-from xenc_encoder.terms import Terms
 from xenc_schemas.base import Floats
 
 

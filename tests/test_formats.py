@@ -17,7 +17,7 @@ def conforms(document, name):
     jsonschema.validate(
         document, json.loads((ROOT / f"schemas/json/{name}.schema.json").read_text())
     )
-    assert document["version"] == 1
+    assert document["version"] in (1, 2)
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -1,16 +1,16 @@
 """Compile a trained model into solver files, and prove why it decides as it does."""
 
-from xenc.auditing import verify
 from xenc.benchmarking import bench
 from xenc.explainer import Explainer, Explanations
 from xenc.model import Model, compile, load
 from xenc.reporting import report
+from xenc.verifying import verify
 from xenc_encoder.bundle import Bundle
 from xenc_encoder.problem import Problem
-from xenc_runner.oracles.base import Answer, Holds, Oracle, Unknown, Violated
+from xenc_runner.core.oracle import Answer, Holds, Oracle, Unknown, Violated
+from xenc_runner.core.scoring import Point
 from xenc_runner.oracles.milp import MilpOracle
 from xenc_runner.oracles.smt import SmtOracle
-from xenc_runner.scoring import Point
 from xenc_schemas.claim import Atom, Box, Direction
 from xenc_schemas.errors import (
     DomainError,

@@ -14,11 +14,11 @@ from xenc.model import PathLike, as_model
 from xenc.rules import Keep, Names, coverage
 from xenc_encoder.formats.documents import FORMATS, Format, question_file
 from xenc_encoder.formats.smtlib import Encoding
-from xenc_runner import batch
-from xenc_runner.engine import Engine
-from xenc_runner.questions import Asked
-from xenc_runner.request import NAMED_ORDERS, Request
-from xenc_runner.rows import Rows
+from xenc_runner.session import batch
+from xenc_runner.session.engine import Engine
+from xenc_runner.session.questions import Asked
+from xenc_runner.session.request import NAMED_ORDERS, Request
+from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Label
 from xenc_schemas.errors import UsageError
 from xenc_schemas.manifest import SuiteIndex

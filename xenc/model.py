@@ -17,11 +17,11 @@ from xenc_encoder.files import parse_typed_json, read_bytes, write_file
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_encoder.problem import Problem
 from xenc_encoder.readers import groups, stored
-from xenc_runner.predictor import Predictor, Scored
-from xenc_runner.reject import Band, fit_band
+from xenc_runner.session.predictor import Predictor, Scored
+from xenc_runner.session.reject import Band, fit_band
 from xenc_schemas import model as records
 from xenc_schemas.base import Label
-from xenc_schemas.domain import Domain, Range
+from xenc_schemas.domain import Domain, Limits
 from xenc_schemas.errors import DomainError, TableError, UsageError, naming
 from xenc_schemas.result import Prediction
 
@@ -195,7 +195,7 @@ def _domain(given: Any) -> Domain:
             elif isinstance(limits, list | tuple) and len(limits) == 2:
                 features[name] = {"low": limits[0], "high": limits[1]}
             with naming(repr(name)):
-                _convert(features[name], Range)
+                _convert(features[name], Limits)
         stated: Domain = _convert(plain, Domain)
         return stated
     except (AttributeError, TypeError, RecursionError, UnicodeError) as cause:

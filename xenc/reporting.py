@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from xenc import pages, results
-from xenc.auditing import as_record
 from xenc.model import Model, PathLike, as_model
 from xenc.rules import Names
+from xenc.verifying import as_record
 from xenc_encoder.files import write_file
-from xenc_runner.certificates.checker.semantics import Refusal
+from xenc_runner.verify.checker.semantics import Refusal
 from xenc_schemas import phrases
-from xenc_schemas.domain import Range
+from xenc_schemas.domain import Limits
 from xenc_schemas.errors import TableError, UsageError
 from xenc_schemas.result import Explanation
 
@@ -128,7 +128,7 @@ def _extent(model: Model, name: str, records: list[Explanation]) -> list[Any] | 
         return None
     if feature.categories is not None:
         return None
-    limits = model.record.domain.get(feature.name, Range())
+    limits = model.record.domain.get(feature.name, Limits())
     seen = [_number(r.values[r.features.index(name)]) for r in records if name in r.features]
     known = [
         n

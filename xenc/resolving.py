@@ -10,16 +10,16 @@ from xenc.model import Model
 from xenc.rules import Names
 from xenc_encoder.decision import class_claim
 from xenc_encoder.domain import outside
-from xenc_encoder.forest import Forest
-from xenc_runner import claims
-from xenc_runner.certificates.checker.semantics import Refusal, require
-from xenc_runner.engine import Engine
+from xenc_encoder.families.trees.forest import Forest
+from xenc_runner.core.oracle import Holds
+from xenc_runner.core.scoring import Point
+from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case
-from xenc_runner.oracles.base import Holds
-from xenc_runner.questions import Asked
-from xenc_runner.request import Request
-from xenc_runner.rows import changed
-from xenc_runner.scoring import Point
+from xenc_runner.session.engine import Engine
+from xenc_runner.session.questions import Asked
+from xenc_runner.session.request import Request
+from xenc_runner.session.rows import changed
+from xenc_runner.verify.checker.semantics import Refusal, require
 from xenc_schemas.base import Value
 from xenc_schemas.errors import SolverError, TableError, UsageError
 from xenc_schemas.result import Explanation

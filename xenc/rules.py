@@ -14,8 +14,8 @@ from xenc.conditions import NUMBER, both, parse_limits
 from xenc.tables.numbers import Numbers, Unreadable
 from xenc_encoder.files import parse_typed_json, read_bytes
 from xenc_encoder.labels import Labels, find_features
-from xenc_runner.questions import Rule
-from xenc_runner.rows import Rows
+from xenc_runner.session.questions import Rule
+from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import UsageError, naming
 from xenc_schemas.model import Feature
 from xenc_schemas.result import Explanation

@@ -9,12 +9,12 @@ from xenc_encoder.cells import Grid, locate
 from xenc_encoder.labels import Labels
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box
-from xenc_schemas.domain import Range
+from xenc_schemas.domain import Limits
 from xenc_schemas.errors import DomainError
 from xenc_schemas.model import Feature
 
 
-def domain_box(grid: Grid, ranges: Mapping[str, Range], *, linear: bool) -> Box:
+def domain_box(grid: Grid, ranges: Mapping[str, Limits], *, linear: bool) -> Box:
     """Everything that the model accepts and the ranges allow."""
     count = len(grid.features)
     whole = np.zeros(count, dtype=bool)
@@ -32,7 +32,7 @@ def domain_box(grid: Grid, ranges: Mapping[str, Range], *, linear: bool) -> Box:
     return box
 
 
-def _limit(grid: Grid, box: Box, index: int, limits: Range) -> None:
+def _limit(grid: Grid, box: Box, index: int, limits: Limits) -> None:
     feature, cells = grid.features[index], box.cells[grid.of(index)]
     name = repr(feature.name)
     if limits.missing and not feature.missing:
@@ -60,7 +60,7 @@ def _limit(grid: Grid, box: Box, index: int, limits: Range) -> None:
 
 
 def _limit_numbers(
-    feature: Feature, cells: Mask, limits: Range, low: float, high: float
+    feature: Feature, cells: Mask, limits: Limits, low: float, high: float
 ) -> tuple[float, float]:
     """A numeric column that holds category codes: only the listed numbers occur."""
     listed = limits.categories or []
@@ -100,7 +100,7 @@ def widen(grid: Grid, domain: Box, cells: Ints, numbers: Floats) -> Box:
     return widened
 
 
-def infer(features: Sequence[Feature], chunks: Iterable[Floats]) -> dict[str, Range]:
+def infer(features: Sequence[Feature], chunks: Iterable[Floats]) -> dict[str, Limits]:
     """The tightest ranges around a table, given as chunks of numbers and category codes."""
     count = len(features)
     low, high = np.full(count, np.nan), np.full(count, np.nan)
@@ -124,22 +124,24 @@ def infer(features: Sequence[Feature], chunks: Iterable[Floats]) -> dict[str, Ra
         may_miss = bool(missing[index]) and feature.missing
         if feature.categories is None:
             ends = [float(end[index]) if np.isfinite(end[index]) else None for end in (low, high)]
-            ranges[feature.name] = Range(ends[0], ends[1], bool(whole[index]), missing=may_miss)
+            ranges[feature.name] = Limits(ends[0], ends[1], bool(whole[index]), missing=may_miss)
         else:
             labels = Labels(feature)
             known = [code for code in sorted(codes[index]) if code < labels.other or feature.other]
             listed = [label for code in known if (label := labels.label(code)) is not None]
-            ranges[feature.name] = Range(categories=listed, missing=may_miss)
+            ranges[feature.name] = Limits(categories=listed, missing=may_miss)
     return ranges
 
 
-def summarise(features: Sequence[Feature], ranges: Mapping[str, Range]) -> str:
+def summarise(features: Sequence[Feature], ranges: Mapping[str, Limits]) -> str:
     """The domain in a few words."""
     limited = sum(
         (r.low, r.high, r.categories, r.integer) != (None, None, None, False)
         for r in ranges.values()
     )
-    may_miss = sum(f.missing and ranges.get(f.name, Range()).missing is not False for f in features)
+    may_miss = sum(
+        f.missing and ranges.get(f.name, Limits()).missing is not False for f in features
+    )
     total = len(features)
     values = f"stated limits on {limited} of {total} features" if limited else "any value"
     if may_miss in (0, total):

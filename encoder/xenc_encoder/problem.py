@@ -7,12 +7,12 @@ import numpy as np
 
 from xenc_encoder.cells import Grid
 from xenc_encoder.domain import domain_box, summarise
-from xenc_encoder.forest import Forest
-from xenc_encoder.terms import Terms
+from xenc_encoder.families.linear.terms import Terms
+from xenc_encoder.families.trees.forest import Forest
 from xenc_schemas import limits
 from xenc_schemas.claim import Atom, Box
 from xenc_schemas.errors import DomainError
-from xenc_schemas.model import Ensemble, Model
+from xenc_schemas.model import Ensemble, Model, fingerprint
 
 
 class Problem:
@@ -44,6 +44,10 @@ class Problem:
                     "give --domain FILE or --data TABLE (domain= or data= in Python)"
                 )
         return box
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint(self.model)
 
     @cached_property
     def domain_summary(self) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from xenc_schemas.base import Record, Value
-from xenc_schemas.domain import Range
+from xenc_schemas.domain import Limits
 
 Rational = Annotated[str, Meta(pattern=r"^-?[0-9]{1,1300}(/[1-9][0-9]{0,1300})?$")]
 
@@ -41,7 +41,7 @@ class Certificate(Record, frozen=True):
     version: Literal[1]
     model: str
     row: list[Value]
-    domain: dict[str, Range]
+    domain: dict[str, Limits]
     claim: list[StatedAtom]
     proofs: list[list[Proof]]
     witnesses: list[list[int]]

@@ -5,7 +5,7 @@ from typing import Literal
 from xenc_schemas.base import Label, Record
 
 
-class Range(Record, frozen=True):
+class Limits(Record, frozen=True):
     """Limits on one feature. An absent key leaves whatever the model accepts."""
 
     low: float | None = None
@@ -26,5 +26,5 @@ class Domain(Record, frozen=True):
     """Limits by feature name."""
 
     version: Literal[1] = 1
-    features: dict[str, Range] = {}
+    features: dict[str, Limits] = {}
     groups: dict[str, Group] = {}

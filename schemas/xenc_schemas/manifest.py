@@ -3,7 +3,7 @@
 from typing import Literal
 
 from xenc_schemas.base import Label, Record
-from xenc_schemas.domain import Range
+from xenc_schemas.domain import Limits
 from xenc_schemas.model import Decision
 
 
@@ -33,7 +33,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     scores: list[str]
     variables: list[Variable]
     domain_summary: str
-    domain: dict[str, Range]
+    domain: dict[str, Limits]
     decision: Decision
     rounding_bound: float
 

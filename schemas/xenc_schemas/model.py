@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from xenc_schemas.base import Label, Record
-from xenc_schemas.domain import Range
+from xenc_schemas.domain import Limits
 
 Link: TypeAlias = Literal["none", "logistic", "softmax", "probability", "exp", "square"]
 Blank: TypeAlias = Literal["NaN", "None"]
@@ -124,7 +124,7 @@ class Model(Record, frozen=True, kw_only=True):
     features: list[Feature]
     named: bool = True
     decision: Decision
-    domain: dict[str, Range] = {}
+    domain: dict[str, Limits] = {}
     importance: list[float]
     body: Ensemble | Linear
 
@@ -156,3 +156,8 @@ def normalised(model: Model) -> bytes:
 def digest(model: Model) -> str:
     """Identifies what the model computes and over which domain, whatever its file or source."""
     return hashlib.sha256(normalised(replace(model, source="", importance=[]))).hexdigest()
+
+
+def fingerprint(model: Model) -> str:
+    """Identifies the model and its decision rule, whatever the domain. Every record holds it."""
+    return digest(replace(model, domain={}))[:32]

@@ -29,7 +29,8 @@ class Explanation(Record, frozen=True):
 
     `claim` lists the inequalities proved where the prediction alone does not imply them: with a
     threshold, or for a regression. `probability` is the row's own, and `confidence` the least that
-    the reason allows.
+    the reason allows. `model` is the fingerprint of the model and its decision rule, which records
+    of version 1 lack.
     """
 
     row: int
@@ -39,7 +40,8 @@ class Explanation(Record, frozen=True):
     values: list[Value]
     status: Status
     domain: str | None = None
-    version: Literal[1] | None = None
+    version: Literal[1, 2] | None = None
+    model: str | None = None
     probability: float | None = None
     mct: float | list[float] | None = None
     confidence: float | None = None

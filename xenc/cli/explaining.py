@@ -13,7 +13,7 @@ from xenc.cli import options
 from xenc.cli.output import Journal, emit
 from xenc.explainer import Options
 from xenc.extras import optional
-from xenc_runner.rows import Rows
+from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import SolverError, UsageError
 from xenc_schemas.model import digest
 from xenc_schemas.result import Kind

@@ -7,8 +7,8 @@ import click
 import msgspec
 
 import xenc
-from xenc import auditing
 from xenc import results as result_files
+from xenc import verifying
 from xenc.cli import options
 from xenc.cli.output import Journal, emit
 from xenc_encoder.files import write_file
@@ -136,7 +136,7 @@ def verify(
       xenc explain model.json rows.csv --certify -o results.jsonl
       xenc verify model.json results.jsonl
     """
-    verdicts = auditing.verdicts(model, result_files.read(results), solver, timeout)
+    verdicts = verifying.verdicts(model, result_files.read(results), solver, timeout)
     emit(
         model,
         ([verdict] for verdict in verdicts),

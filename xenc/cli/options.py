@@ -10,7 +10,7 @@ import click
 
 import xenc
 from xenc import tables
-from xenc_runner.rows import Rows
+from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import DomainError, TableError, UsageError
 
 Command = Callable[..., Any]

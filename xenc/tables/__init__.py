@@ -9,7 +9,7 @@ import numpy as np
 
 from xenc.tables import files, frames
 from xenc.tables.columns import Layout
-from xenc_runner.rows import Rows
+from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import TableError
 
 #: A path ("-" is standard input), a pandas or polars frame, an array, a mapping, or a list of rows.

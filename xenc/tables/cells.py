@@ -13,7 +13,7 @@ import numpy as np
 from xenc.tables.columns import Layout, Match
 from xenc.tables.numbers import MISSING, Numbers, Unreadable
 from xenc_encoder.labels import Labels, is_missing, listing, plain, shown
-from xenc_runner.rows import Rows
+from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Array, Floats, Label, Value
 from xenc_schemas.errors import TableError
 from xenc_schemas.model import Feature

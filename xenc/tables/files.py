@@ -17,7 +17,7 @@ from xenc.tables.cells import Converter
 from xenc.tables.columns import Layout
 from xenc.tables.numbers import Numbers, Unreadable
 from xenc_encoder.labels import listing
-from xenc_runner.rows import Rows
+from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import TableError, naming
 
 _DELIMITERS = (",", ";", "\t", "|")

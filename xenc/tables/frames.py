@@ -10,7 +10,7 @@ from xenc.tables.cells import Column, Converter, blanked
 from xenc.tables.columns import Layout
 from xenc.tables.numbers import Numbers
 from xenc_encoder.labels import is_missing
-from xenc_runner.rows import Rows
+from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Array
 from xenc_schemas.errors import TableError
 from xenc_schemas.model import Feature

@@ -3,10 +3,10 @@
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
+from xenc_encoder.families.trees.wcnf import Wcnf
 from xenc_encoder.floats import round_down
 from xenc_encoder.formats import milp, mps, names, smtlib
 from xenc_encoder.formats.smtlib import Encoding, SmtLib
-from xenc_encoder.formats.wcnf import Wcnf
 from xenc_encoder.problem import Problem
 from xenc_schemas.claim import UP, Box, Claim
 from xenc_schemas.errors import UsageError

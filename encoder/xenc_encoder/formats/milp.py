@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from xenc_encoder.cells import runs_of
-from xenc_encoder.forest import Forest
+from xenc_encoder.families.linear.terms import Terms
+from xenc_encoder.families.trees.forest import Forest
 from xenc_encoder.formats import names
 from xenc_encoder.problem import Problem
-from xenc_encoder.terms import Terms
 from xenc_schemas.base import Array, Floats, Ints, Mask
 from xenc_schemas.claim import Box, Direction
 

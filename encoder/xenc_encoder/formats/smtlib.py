@@ -11,10 +11,10 @@ from typing import Literal
 import numpy as np
 
 from xenc_encoder.cells import runs_of
-from xenc_encoder.forest import Forest
+from xenc_encoder.families.linear.terms import Terms
+from xenc_encoder.families.trees.forest import Forest
 from xenc_encoder.formats import names
 from xenc_encoder.problem import Problem
-from xenc_encoder.terms import Terms
 from xenc_schemas.claim import Atom, Box, Direction
 
 Encoding = Literal["paths", "cells"]

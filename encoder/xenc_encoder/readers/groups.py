@@ -11,20 +11,20 @@ from xenc_encoder.domain import domain_box
 from xenc_encoder.labels import find_features
 from xenc_encoder.readers.pullback import Source, pull_back
 from xenc_schemas.base import Label
-from xenc_schemas.domain import Group, Range
+from xenc_schemas.domain import Group, Limits
 from xenc_schemas.errors import DomainError
 from xenc_schemas.model import Feature, Linear, Model
 
 NO_COLUMN = "(none)"
 
 
-def with_ranges(model: Model, ranges: Mapping[str, Range]) -> Model:
+def with_ranges(model: Model, ranges: Mapping[str, Limits]) -> Model:
     """Each range replaces what the model had for that feature."""
     names = [feature.name for feature in model.features]
     positions = _positions(names, list(ranges))
     given = {names[i]: limits for i, limits in zip(positions, ranges.values(), strict=True)}
     merged = {**model.domain, **given}
-    domain = {name: merged[name] for name in names if merged.get(name, Range()) != Range()}
+    domain = {name: merged[name] for name in names if merged.get(name, Limits()) != Limits()}
     domain_box(Grid(model.features), domain, linear=isinstance(model.body, Linear))
     return replace(model, domain=domain)
 

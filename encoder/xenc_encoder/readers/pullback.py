@@ -9,8 +9,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from xenc_encoder.cells import Grid, boundaries, locate
+from xenc_encoder.families.linear.terms import Terms
 from xenc_encoder.floats import first_double
-from xenc_encoder.terms import Terms
 from xenc_schemas.base import Floats, Ints
 from xenc_schemas.errors import UnsupportedModelError
 from xenc_schemas.model import Ensemble, Feature, Linear, Model, Test

@@ -7,7 +7,7 @@ import numpy as np
 
 from xenc_encoder.readers.groups import with_ranges
 from xenc_encoder.readers.validate import new_model, validated
-from xenc_schemas.domain import Range
+from xenc_schemas.domain import Limits
 from xenc_schemas.errors import ModelError
 from xenc_schemas.model import Decision, Feature, Linear, LinearFile, Model, digest, normalised
 
@@ -36,7 +36,7 @@ def _from_linear_file(file: LinearFile) -> Model:
     features = [Feature(name) for name in file.features]
     model = new_model("linear", features, decision, np.abs(file.weights), body)
     bounds = zip(file.features, file.bounds or (), strict=False)
-    return with_ranges(model, {name: Range(low, high) for name, (low, high) in bounds})
+    return with_ranges(model, {name: Limits(low, high) for name, (low, high) in bounds})
 
 
 def file_bytes(model: Model) -> bytes:
@@ -44,7 +44,7 @@ def file_bytes(model: Model) -> bytes:
     decision, body = model.decision, model.body
     if not isinstance(body, Linear) or decision.task != "binary":
         return normalised(model)
-    ranges = [model.domain.get(feature.name, Range()) for feature in model.features]
+    ranges = [model.domain.get(feature.name, Limits()) for feature in model.features]
     bounds = [(r.low, r.high) for r in ranges if r.low is not None and r.high is not None]
     file = LinearFile(
         kind="linear",

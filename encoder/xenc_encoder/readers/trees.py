@@ -7,8 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from xenc_encoder.cells import runs_of
+from xenc_encoder.families.trees.forest import PreOrder
 from xenc_encoder.floats import float32_cuts
-from xenc_encoder.forest import PreOrder
 from xenc_schemas import limits
 from xenc_schemas.base import Array, Floats, Ints, Mask
 from xenc_schemas.errors import ModelError, UnsupportedModelError

@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 import msgspec
 import numpy as np
 
-from xenc_encoder.forest import PreOrder
+from xenc_encoder.families.trees.forest import PreOrder
 from xenc_schemas import limits
 from xenc_schemas.base import Array
 from xenc_schemas.errors import ModelError

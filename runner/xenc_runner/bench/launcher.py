@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from xenc_runner.processes import die_with_parent
+from xenc_runner.oracles.processes import die_with_parent
 
 MOST_OUTPUT = 2**28
 

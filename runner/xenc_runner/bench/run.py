@@ -20,7 +20,7 @@ from xenc_encoder.files import read_bytes, writing
 from xenc_runner.bench.programs import Outcome, Program, judge
 from xenc_runner.bench.suite import read_index
 from xenc_runner.oracles.command import FILE, NORMAL_EXITS
-from xenc_runner.processes import kill_group, start_group
+from xenc_runner.oracles.processes import kill_group, start_group
 from xenc_schemas.base import Record
 from xenc_schemas.errors import UsageError, naming
 from xenc_schemas.manifest import SuiteFile

@@ -11,20 +11,20 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 import numpy as np
 
+from xenc_encoder.families.trees.forest import Forest
+from xenc_encoder.families.trees.wcnf import Wcnf
 from xenc_encoder.files import new_folder, read_bytes
-from xenc_encoder.forest import Forest
 from xenc_encoder.formats import documents, names
 from xenc_encoder.formats.documents import Format, Question
 from xenc_encoder.formats.smtlib import LOGIC, Encoding, SmtLib
-from xenc_encoder.formats.wcnf import Wcnf
 from xenc_encoder.problem import Problem
-from xenc_runner.claims import Infeasible
-from xenc_runner.engine import Engine
 from xenc_runner.explain.abductive import abductive
 from xenc_runner.explain.case import Case
-from xenc_runner.predictor import Scored
-from xenc_runner.request import Request
-from xenc_runner.rows import Rows
+from xenc_runner.explain.claims import Infeasible
+from xenc_runner.session.engine import Engine
+from xenc_runner.session.predictor import Scored
+from xenc_runner.session.request import Request
+from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Mask
 from xenc_schemas.claim import Box, Direction
 from xenc_schemas.errors import UsageError, naming

@@ -2,9 +2,9 @@
 
 import time
 
+from xenc_runner.core.guide import Guesses
+from xenc_runner.core.oracle import Holds, Violated
 from xenc_runner.explain.case import Case, Finding
-from xenc_runner.guide import Guesses
-from xenc_runner.oracles.base import Holds, Violated
 from xenc_schemas.base import Ints, Mask
 
 

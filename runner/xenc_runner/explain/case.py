@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from xenc_encoder.problem import Problem
-from xenc_runner.guide import Group, Guide
-from xenc_runner.oracles.base import Answer, Unknown
-from xenc_runner.referee import Referee
-from xenc_runner.scoring import Point
+from xenc_runner.core.guide import Group, Guide
+from xenc_runner.core.oracle import Answer, Unknown
+from xenc_runner.core.referee import Referee
+from xenc_runner.core.scoring import Point
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box, Claim, Direction
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from xenc_runner.core.oracle import Holds, Violated
 from xenc_runner.explain.abductive import delete
 from xenc_runner.explain.case import Case, Finding
 from xenc_runner.explain.contrastive import nearest
-from xenc_runner.oracles.base import Holds, Violated
-from xenc_runner.rows import changed
+from xenc_runner.session.rows import changed
 from xenc_schemas.base import Ints, Mask
 from xenc_schemas.claim import Box
 

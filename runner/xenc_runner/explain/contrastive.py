@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from xenc_runner.core.oracle import Violated
+from xenc_runner.core.scoring import Point
 from xenc_runner.explain.case import Case, Finding
-from xenc_runner.oracles.base import Violated
-from xenc_runner.rows import changed
-from xenc_runner.scoring import Point
+from xenc_runner.session.rows import changed
 from xenc_schemas.base import Ints, Mask
 from xenc_schemas.claim import Box
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from xenc_runner.core.oracle import Unknown, Violated
 from xenc_runner.explain.abductive import delete
 from xenc_runner.explain.case import Case, Finding
 from xenc_runner.explain.contrastive import contrastive, nearest
 from xenc_runner.explain.hitting import OutOfTime, Unexplored
-from xenc_runner.oracles.base import Unknown, Violated
-from xenc_runner.rows import changed
+from xenc_runner.session.rows import changed
 from xenc_schemas.base import Ints
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from xenc_encoder.families.linear.terms import Terms, along
 from xenc_encoder.floats import round_down, round_up
-from xenc_encoder.terms import Terms, along
+from xenc_runner.core.oracle import Holds, Violated
 from xenc_runner.explain.case import Case, Finding
-from xenc_runner.oracles.base import Holds, Violated
-from xenc_runner.rows import inward
+from xenc_runner.session.rows import inward
 from xenc_schemas.base import Ints, Mask
 from xenc_schemas.claim import Box
 

@@ -2,10 +2,10 @@
 
 from fractions import Fraction
 
-from xenc_runner import claims
+from xenc_runner.core.margins import margins
+from xenc_runner.core.referee import Least
+from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case
-from xenc_runner.margins import margins
-from xenc_runner.referee import Least
 from xenc_schemas.claim import Box, Direction
 
 

@@ -9,15 +9,15 @@ from fractions import Fraction
 
 import numpy as np
 
+from xenc_runner.core.oracle import Holds, Unknown, Violated
+from xenc_runner.core.referee import Least
 from xenc_runner.explain import mct
 from xenc_runner.explain.abductive import abductive, delete
 from xenc_runner.explain.case import Case, Finding
 from xenc_runner.explain.contrastive import nearest
 from xenc_runner.explain.hitting import FewestMembers, HittingSets, LeastCost, OutOfTime, total
-from xenc_runner.linear.scorer import LinearScorer
-from xenc_runner.oracles.base import Holds, Unknown, Violated
-from xenc_runner.referee import Least
-from xenc_runner.rows import changed
+from xenc_runner.families.linear.scorer import LinearScorer
+from xenc_runner.session.rows import changed
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Direction
 
@@ -28,7 +28,7 @@ def minimum(
     """If time runs out, the best set found, with a `lower_bound`."""
     scorer, weights = case.referee.scorer, np.ones(len(case.cells)) if costs is None else costs
     if isinstance(scorer, LinearScorer):
-        from xenc_runner.linear.minimum import cheapest_first, knapsack
+        from xenc_runner.families.linear.minimum import cheapest_first, knapsack
 
         direct = costs is None and len({atom.direction for atom in case.claim}) == 1
         best = abductive(case, cheapest_first(case, scorer) if direct else order)

@@ -8,8 +8,8 @@ import shutil
 from typing import NamedTuple
 
 from xenc_encoder.problem import Problem
-from xenc_runner.oracles.base import Oracle
-from xenc_runner.scoring import Scorer
+from xenc_runner.core.oracle import Oracle
+from xenc_runner.core.scoring import Scorer
 from xenc_schemas.errors import SolverError
 
 ENTRY_POINTS = "xenc.oracles"

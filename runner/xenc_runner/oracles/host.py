@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from multiprocessing.connection import Connection
 
-from xenc_runner.processes import die_with_parent
+from xenc_runner.oracles.processes import die_with_parent
 from xenc_schemas.errors import SolverError
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from xenc_encoder.problem import Problem
+from xenc_runner.core.oracle import Answer, Holds, Oracle, Unknown, Violated
+from xenc_runner.core.scoring import Point
 from xenc_runner.oracles import Backend
-from xenc_runner.oracles.base import Answer, Holds, Oracle, Unknown, Violated
-from xenc_runner.processes import kill_group, start_group
-from xenc_runner.scoring import Point
+from xenc_runner.oracles.processes import kill_group, start_group
 from xenc_schemas.claim import UP, Atom, Box, Direction
 from xenc_schemas.errors import SolverError
 

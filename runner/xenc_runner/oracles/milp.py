@@ -7,11 +7,11 @@ from fractions import Fraction
 import numpy as np
 from msgspec.structs import replace
 
-from xenc_encoder.forest import Forest
+from xenc_encoder.families.trees.forest import Forest
 from xenc_encoder.formats import milp, names
 from xenc_encoder.problem import Problem
-from xenc_runner.oracles.base import Answer, Holds, Oracle, Unknown, Violated
-from xenc_runner.scoring import Point
+from xenc_runner.core.oracle import Answer, Holds, Oracle, Unknown, Violated
+from xenc_runner.core.scoring import Point
 from xenc_schemas.base import Floats
 from xenc_schemas.claim import Atom, Box, Direction
 

@@ -1,16 +1,16 @@
 """The built-in oracle: interval arithmetic for a linear model, branch and bound for trees."""
 
-from xenc_runner.linear.scorer import LinearScorer
-from xenc_runner.oracles.base import Answer, Holds, Oracle, Violated
-from xenc_runner.scoring import Scorer
+from xenc_runner.core.oracle import Answer, Holds, Oracle, Violated
+from xenc_runner.core.scoring import Scorer
+from xenc_runner.families.linear.scorer import LinearScorer
 from xenc_schemas.claim import Atom, Box
 
 
 def native_oracle(scorer: Scorer) -> Oracle:
     if isinstance(scorer, LinearScorer):
         return CornerOracle(scorer)
-    from xenc_runner.trees.oracle import SearchOracle
-    from xenc_runner.trees.scorer import TreeScorer
+    from xenc_runner.families.trees.oracle import SearchOracle
+    from xenc_runner.families.trees.scorer import TreeScorer
 
     assert isinstance(scorer, TreeScorer)
     return SearchOracle(scorer)

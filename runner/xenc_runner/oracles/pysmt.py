@@ -8,7 +8,7 @@ from pysmt.logics import QF_LRA
 from pysmt.smtlib.parser import SmtLibParser
 
 from xenc_encoder.problem import Problem
-from xenc_runner.oracles.base import Answer, Holds, Unknown
+from xenc_runner.core.oracle import Answer, Holds, Unknown
 from xenc_runner.oracles.smt import SmtOracle
 from xenc_schemas.claim import Atom, Box
 from xenc_schemas.errors import SolverError

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from xenc_encoder.forest import Forest
+from xenc_encoder.families.trees.forest import Forest
 from xenc_encoder.formats import names
 from xenc_encoder.formats.smtlib import LOGIC, SmtLib
 from xenc_encoder.problem import Problem
-from xenc_runner.oracles.base import Oracle, Violated
-from xenc_runner.scoring import Point
+from xenc_runner.core.oracle import Oracle, Violated
+from xenc_runner.core.scoring import Point
 from xenc_schemas.claim import Atom, Box
 
 

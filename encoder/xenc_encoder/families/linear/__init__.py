@@ -1,0 +1,1 @@
+"""Linear models as arrays, and their terms in each encoding."""

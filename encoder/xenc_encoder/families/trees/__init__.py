@@ -1,0 +1,1 @@
+"""Tree ensembles as arrays, and their terms in each encoding."""

@@ -1,0 +1,1 @@
+"""What every family, back end and algorithm shares: points, questions, oracles, the referee."""

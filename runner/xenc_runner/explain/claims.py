@@ -1,0 +1,156 @@
+"""The claim that a request makes of a row, and the guarantee that a box gives it."""
+
+import math
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from itertools import filterfalse
+from typing import Any
+
+import numpy as np
+
+from xenc_encoder.decision import (
+    REJECTED,
+    class_claim,
+    has_probabilities,
+    regression_value,
+    score_at,
+)
+from xenc_encoder.floats import round_down, round_up
+from xenc_encoder.problem import Problem
+from xenc_runner.core.margins import margins
+from xenc_runner.session.request import Request
+from xenc_schemas.certificate import StatedAtom
+from xenc_schemas.claim import DOWN, UP, Atom, Claim, Direction
+from xenc_schemas.model import Decision, Ensemble, Model
+
+Exact = Callable[[Direction], Fraction]
+
+
+class Infeasible(Exception):
+    """The row itself misses what is asked."""
+
+
+def edges(decision: Decision, outcome: int) -> dict[Direction, Fraction]:
+    """For each direction that matters to an outcome, the score from which distance is measured."""
+    if decision.task == "regression":
+        return {UP: Fraction(0), DOWN: Fraction(0)}
+    if decision.task == "binary" and decision.reject is None:
+        return (
+            {UP: Fraction(decision.boundary)} if outcome else {DOWN: -Fraction(decision.boundary)}
+        )
+    return {atom.direction: atom.bound for atom in class_claim(decision, outcome)}
+
+
+def distance(decision: Decision, outcome: int, exact: Exact) -> Fraction:
+    return min(exact(direction) - edge for direction, edge in edges(decision, outcome).items())
+
+
+def beyond(decision: Decision, outcome: int, gap: Fraction, *, strict: bool = False) -> Claim:
+    return tuple(Atom(d, edge + gap, strict) for d, edge in edges(decision, outcome).items())
+
+
+def with_class(problem: Problem, outcome: int, extra: Claim) -> Claim:
+    """The class is always required too, except where a threshold is safely beyond it."""
+
+    def implied(atom: Atom) -> bool:
+        safe = margins(problem, atom)[1]
+        return any(own.direction == atom.direction and safe.admits(own.bound) for own in extra)
+
+    return (*filterfalse(implied, class_claim(problem.model.decision, outcome)), *extra)
+
+
+def threshold(decision: Decision, request: Request, outcome: int, exact: Exact) -> Claim:
+    """The atoms of a tau, an alpha or a confidence. Raises Infeasible if the row misses them."""
+    if request.confidence is not None:
+        return _confident(decision, request.confidence, outcome, exact)
+    own = distance(decision, outcome, exact)
+    gap = own * Fraction(request.alpha or 0)
+    if request.tau:  # a typed number may mean its decimal, its double, or the row's rounded score
+        gap = min(Fraction(request.tau), Fraction(str(request.tau)))
+        size = max(request.tau, *(abs(float(edge)) for edge in edges(decision, outcome).values()))
+        gap = own if 0 < gap - own <= 2 * math.ulp(size) else gap
+    if gap > own:
+        raise Infeasible(
+            f"the row is only {float(own):.6g} beyond the boundary, not {float(gap):.6g}"
+        )
+    return beyond(decision, outcome, gap)
+
+
+def _confident(decision: Decision, wanted: float, outcome: int, exact: Exact) -> Claim:
+    if decision.task == "binary" and outcome == REJECTED:
+        raise Infeasible("the row is rejected, so it has no class to be confident of")
+    atoms: Claim
+    if decision.link == "probability":
+        level = min(Fraction(wanted), Fraction(str(wanted)))
+        lower = decision.task == "binary" and not outcome
+        own = Direction(outcome if decision.task == "multiclass" else 0, None)
+        atoms = (Atom(DOWN, level - 1) if lower else Atom(own, level),)
+    elif wanted == 1:
+        raise Infeasible("no score gives a probability of 1")
+    elif decision.task == "binary":
+        atoms = (Atom(UP if outcome else DOWN, score_at(decision, wanted)),)
+    else:  # every lead may shrink by the same amount, until the bound on the probability is met
+        leads = {direction: exact(direction) for direction in edges(decision, outcome)}
+        odds = np.logaddexp.reduce([-decision.slope * float(lead) for lead in leads.values()])
+        spare = Fraction((math.log(1 / wanted - 1) - odds) / decision.slope - 1e-12)
+        atoms = tuple(Atom(direction, lead - spare) for direction, lead in leads.items())
+    if not all(atom.admits(exact(atom.direction)) for atom in atoms):
+        raise Infeasible(f"the row's own probability is below {wanted}")
+    return atoms
+
+
+def band(model: Model, within: float, library: float, exact: Exact) -> Claim:
+    """The scores whose prediction is within a distance of the row's."""
+    body, decision = model.body, model.decision
+    if not isinstance(body, Ensemble) and decision.link == "none":
+        return Atom(UP, exact(UP) - Fraction(within)), Atom(DOWN, exact(DOWN) - Fraction(within))
+    own = regression_value(decision, body.arithmetic, library)
+
+    def furthest(sign: int) -> Fraction:
+        def close(score: float) -> bool:
+            return abs(regression_value(decision, body.arithmetic, score) - own) <= within
+
+        near, leap = library, max(within, math.ulp(library), 1e-30)
+        while leap < 1e37 and close(near + sign * leap):
+            near, leap = near + sign * leap, 16 * leap
+        far = near + sign * leap
+        while leap < 1e37 and near != (middle := (near + far) / 2) != far:
+            near, far = (middle, far) if close(middle) else (near, middle)
+        return -sign * Fraction(near)
+
+    atoms = (Atom(UP, furthest(-1), library=True), Atom(DOWN, furthest(1), library=True))
+    if isinstance(body, Ensemble):
+        return atoms
+    return tuple(Atom(atom.direction, min(atom.bound, exact(atom.direction))) for atom in atoms)
+
+
+def measured(decision: Decision, outcome: int) -> list[Direction]:
+    """The directions whose least values make up a record's `mct` and `confidence`."""
+    directions = list(edges(decision, outcome))
+    if decision.task == "multiclass" and decision.link == "probability":
+        directions.append(Direction(outcome, None))
+    return directions
+
+
+def guarantee(decision: Decision, least: Mapping[Direction, Fraction]) -> dict[str, Any]:
+    """A record's `mct` and `confidence`. Scores are rounded to the safe side."""
+    if decision.task != "multiclass" and len(least) == 2:
+        return {"mct": [round_down(least[UP]), round_up(-least[DOWN])]}
+    multiclass = decision.task == "multiclass"
+    leads = [round_down(own) for d, own in least.items() if not multiclass or d.minus is not None]
+    mct = 0.0 - leads[0] if DOWN in least else min(leads)
+    if not has_probabilities(decision):
+        return {"mct": mct}
+    if decision.link == "probability":
+        own = 1 + least[DOWN] if DOWN in least else list(least.values())[-1]
+        return {"mct": mct, "confidence": round_down(own)}
+    odds = sum(math.exp(min(-decision.slope * lead, 700)) for lead in leads)
+    return {"mct": mct, "confidence": 1 / (1 + odds)}
+
+
+def stated(atom: Atom) -> StatedAtom:
+    return StatedAtom(*atom.direction, str(atom.bound), atom.strict, atom.library)
+
+
+def unstated(atom: StatedAtom) -> Atom:
+    return Atom(Direction(atom.plus, atom.minus), Fraction(atom.bound), atom.strict, atom.library)

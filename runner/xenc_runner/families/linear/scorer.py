@@ -1,0 +1,127 @@
+"""Scores of a linear model, which are exact sums, and the worst corner of a box."""
+
+import math
+from fractions import Fraction
+from functools import lru_cache, partial
+
+import numpy as np
+
+from xenc_encoder import decision
+from xenc_encoder.cells import locate
+from xenc_encoder.families.linear.terms import Terms, along
+from xenc_encoder.floats import exact_sum
+from xenc_encoder.problem import Problem
+from xenc_runner.core.scoring import Point, Scorer, Scores
+from xenc_schemas.base import Floats, Ints
+from xenc_schemas.claim import Atom, Box, Direction
+
+_UNDERFLOW = 1e-280  # below it, a product's rounding error may not be a double
+
+
+def _halves(values: Floats) -> tuple[Floats, Floats]:
+    """Veltkamp's split into two numbers of 26 bits, whose products are exact."""
+    scaled = values * (2.0**27 + 1)
+    high = scaled - (scaled - values)
+    return high, values - high
+
+
+class LinearScorer(Scorer):
+    def __init__(self, problem: Problem, terms: Terms) -> None:
+        super().__init__(problem)
+        self.terms, self.grid = terms, problem.grid
+        self._weights = terms.weights.T
+        self._weight_halves = _halves(self._weights)
+        self._has_constants = terms.constants.any()
+        self._choice = lru_cache(maxsize=2**16)(self._worst_cell)
+
+    def locate(self, numbers: Floats) -> Ints:
+        cells = self.grid.start[:-1] + np.isnan(numbers)
+        for index in np.flatnonzero(self.grid.categorical).tolist():
+            cells[:, index] = self.grid.start[index] + locate(
+                self.grid.features[index], numbers[:, index]
+            )
+        return cells
+
+    def _parts(self, cells: Ints, numbers: Floats) -> Floats:
+        """By row and output, doubles whose exact sum is the score."""
+        present = np.where(self.terms.weighted & (numbers == numbers), numbers, 0.0)[:, None]
+        (high, low), (weight_high, weight_low) = _halves(present), self._weight_halves
+        products = present * self._weights
+        errors = high * weight_high - products + high * weight_low + low * weight_high
+        biases = np.broadcast_to(self.terms.biases[:, None], (*products.shape[:2], 1))
+        parts = [products, errors + low * weight_low, biases]
+        if self._has_constants:
+            parts.append(self.terms.constants[cells].transpose(0, 2, 1))
+        return np.concatenate(parts, axis=2)
+
+    def scores(self, cells: Ints, numbers: Floats) -> Scores:
+        parts = self._parts(cells, numbers)
+        sums = map(math.fsum, parts.reshape(-1, parts.shape[2]).tolist())
+        scores = np.fromiter(sums, float).reshape(parts.shape[:2])
+        model = self.problem.model
+        outcomes = decision.outcomes(model, scores)
+        # Rounding keeps order, so only a tie in doubles needs a closer look.
+        if model.decision.task == "multiclass":
+            ties = (scores.max(axis=1, keepdims=True) - scores < _UNDERFLOW).sum(axis=1) > 1
+        else:
+            edges = model.decision.reject or (model.decision.cutoff,)
+            ties = (np.abs(scores - edges) < _UNDERFLOW).any(axis=1)
+        for row in np.flatnonzero(ties) if model.decision.classes else ():
+            outcomes[row] = self._exact_outcome(Point(cells[row], numbers[row]))
+        return Scores(scores, scores, outcomes)
+
+    def _exact_outcome(self, point: Point) -> int:
+        rule, outcome = self.problem.model.decision, 0
+        while any(self.breaks(point, atom) for atom in decision.class_claim(rule, outcome)):
+            outcome += 1
+        return outcome
+
+    def value(self, point: Point, direction: Direction) -> Fraction:
+        assert point.numbers is not None
+        return self.values(point.cells[None], point.numbers[None], direction)[0]
+
+    def values(self, cells: Ints, numbers: Floats, direction: Direction) -> list[Fraction]:
+        """The exact score of each of some points."""
+        numbers = np.where(self.terms.weighted & ~np.isnan(numbers), numbers, 0.0)
+        factors = (numbers[:, None] != 0) & (self._weights != 0)
+        if (factors & (np.abs(numbers[:, None] * self._weights) < _UNDERFLOW)).any():
+            bias, terms = self.terms.bias(direction), partial(self.term, direction=direction)
+            return [
+                sum(map(terms, *row), bias)
+                for row in zip(cells.tolist(), numbers.tolist(), strict=True)
+            ]
+        parts = self._parts(cells, numbers)
+        signed = np.concatenate([sign * parts[:, k] for k, sign in direction.terms()], axis=1)
+        return [*map(exact_sum, signed.tolist())]
+
+    def term(self, cell: int, number: float, direction: Direction) -> Fraction:
+        """What one feature adds."""
+        weight = along(self.terms.weights[self.grid.feature[cell]], direction)
+        present = weight and not math.isnan(self.grid.low[cell])
+        return along(self.terms.constants[cell], direction) + (
+            weight * Fraction(number) if present else 0
+        )
+
+    def breaks(self, point: Point, atom: Atom) -> bool:
+        return not atom.admits(self.value(point, atom.direction))
+
+    def floor(self, box: Box, direction: Direction) -> Fraction:
+        return self.value(self.corner(box, direction), direction)
+
+    def corner(self, box: Box, direction: Direction) -> Point:
+        """The point of the box with the least score."""
+        grid = self.grid
+        slopes = sum(sign * self._weights[k] for k, sign in direction.terms())
+        numbers = np.where(np.less(slopes, 0), box.high, box.low)
+        numbers = np.where(np.isinf(numbers), np.clip(0.0, box.low, box.high), numbers)
+        allowed = np.flatnonzero(box.cells)
+        first = np.searchsorted(allowed, grid.start)
+        cells = allowed[first[:-1]]
+        for index in np.flatnonzero(first[1:] - first[:-1] > 1).tolist():
+            options = tuple(allowed[first[index] : first[index + 1]].tolist())
+            number = 0.0 if grid.categorical[index] else float(numbers[index])
+            cells[index] = self._choice(options, number, direction)
+        return Point(cells, np.where(grid.low[cells] == -np.inf, numbers, grid.low[cells]))
+
+    def _worst_cell(self, options: tuple[int, ...], number: float, direction: Direction) -> int:
+        return min(options, key=lambda cell: self.term(cell, number, direction))
