@@ -15,7 +15,7 @@ import pytest
 
 import xenc
 from conftest import XENC, need, rendered
-from test_exports import highs_minimum, rc2_minimum, statuses
+from solver_answers import highs_minimum, rc2_minimum, statuses
 from tiny import booster
 from xenc.cli import cli
 

@@ -11,9 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import xenc
-from test_exports import statuses
-from test_kinds import inside, point_of
-from tiny import Tiny
+from solver_answers import statuses
+from tiny import Tiny, inside, point_of
 
 GRID = np.array([[a, b, c] for a in range(4) for b in range(4) for c in range(4)], dtype=float)
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from xgboost import XGBClassifier
 
 import xenc
-from test_exports import statuses
+from solver_answers import statuses
 from tiny import Tiny, close
 
 DOMAIN = {

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import xenc
-from tiny import KINDS, TREE_KINDS, Tiny, close
+from tiny import KINDS, TREE_KINDS, Tiny, close, inside, point_of
 
 
 @pytest.fixture(params=[("native", 8, 5), ("z3", 1, 2)], ids=["native", "z3"])
@@ -19,10 +19,6 @@ def cases(request, kind, tmp_path):
                     yield tiny, explainer, row, tiny.table([row])[0]
 
     return generate()
-
-
-def point_of(tiny, witness):
-    return tuple(witness[name] for name in tiny.names)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -56,13 +52,6 @@ def test_contrastive(cases):
             assert tiny.kept(record) in allowed
             assert tiny.kept(record) == {f for f in range(5) if point[f] != row[f]}
             assert not tiny.meets(row, point)
-
-
-def inside(limits, value):
-    if value is None or "categories" in limits:
-        return limits["missing"] if value is None else value in limits["categories"]
-    low, high = limits["low"], limits["high"]
-    return (low is None or low <= value) and (high is None or value <= high)
 
 
 @pytest.mark.parametrize("kind", TREE_KINDS)

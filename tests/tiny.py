@@ -231,3 +231,14 @@ def _flat(tree):
 
 def close(stated, true):
     return np.allclose(stated, np.array(true, dtype=float), rtol=0, atol=1e-12)
+
+
+def point_of(tiny, witness):
+    return tuple(witness[name] for name in tiny.names)
+
+
+def inside(limits, value):
+    if value is None or "categories" in limits:
+        return limits["missing"] if value is None else value in limits["categories"]
+    low, high = limits["low"], limits["high"]
+    return (low is None or low <= value) and (high is None or value <= high)
