@@ -4,14 +4,17 @@ import atexit
 import contextlib
 import gc
 import os
+import re
 import signal
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
 import xenc
 from xenc.cli import benchmarks, explaining, files
+from xenc.cli.flags import with_flags
 from xenc.cli.terminal import printable
 from xenc_schemas.errors import XencError
 
@@ -23,30 +26,46 @@ class _Commands(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> Any:
+        typed = list(ctx.args)
         try:
             try:
                 return super().invoke(ctx)
             finally:
                 sys.stdout.flush()
-        except (XencError, MemoryError) as error:
-            message = str(error) or "out of memory; use a smaller model or a larger machine"
-            lines = [*message.split("\n"), *getattr(error, "__notes__", ())]
-            click.echo("xenc: " + "\n".join(map(printable, lines)), err=True)
+        except XencError as error:
+            self._complain(ctx, str(error), error, typed)
+            ctx.exit(BAD_INPUT)
+        except MemoryError as error:
+            message = "out of memory; use a smaller model or a larger machine"
+            self._complain(ctx, message, error, typed)
             ctx.exit(BAD_INPUT)
         except KeyboardInterrupt as interrupt:
-            click.echo(
-                " ".join(["xenc: interrupted.", *getattr(interrupt, "__notes__", ())]), err=True
-            )
+            self._complain(ctx, "interrupted.", interrupt, typed)
             ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            _discard_output()
+            ctx.exit(PIPE_CLOSED)
         except OSError as error:
-            with contextlib.suppress(OSError):  # or Python fails again as it flushes at exit
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            if not isinstance(error, BrokenPipeError):
-                click.echo(
-                    f"xenc: {error.filename or 'cannot write the output'}: {error.strerror}",
-                    err=True,
-                )
-            ctx.exit(PIPE_CLOSED if isinstance(error, BrokenPipeError) else BAD_INPUT)
+            _discard_output()
+            message = f"{error.filename or 'cannot write the output'}: {error.strerror}"
+            self._complain(ctx, message, error, typed)
+            ctx.exit(BAD_INPUT)
+
+    def _complain(
+        self, ctx: click.Context, message: str, error: BaseException, typed: list[str]
+    ) -> None:
+        commands = [self.commands[ctx.invoked_subcommand or "explain"], *self.commands.values()]
+        # A message may name a path as it was typed, or tidied, or only a part of it.
+        parts = [part for word in typed for part in Path(re.sub("^--[a-z-]+=", "", word)).parts]
+        text = "\n".join([message, *getattr(error, "__notes__", ())])
+        lines = with_flags(text, commands, [*typed, *parts]).split("\n")
+        click.echo("xenc: " + "\n".join(map(printable, lines)), err=True)
+
+
+def _discard_output() -> None:
+    """Without this, Python fails again as it flushes standard output at exit."""
+    with contextlib.suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(
