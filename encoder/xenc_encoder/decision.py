@@ -120,7 +120,7 @@ def with_threshold(model: Model, probability: float) -> Model:
     if decision.reject is not None:
         raise UsageError("this model has a reject band, which replaces --threshold; use --reject")
     score = score_at(decision, probability)
-    if float(score) == decision.boundary:
+    if float(score) == decision.boundary and not decision.upper_at_tie:
         return model
     cutoff = float(score) if decision.link == "probability" else round_down(score)
     return _deciding(model, replace(decision, boundary=cutoff, cutoff=cutoff, upper_at_tie=False))

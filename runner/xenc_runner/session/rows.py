@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,12 +18,15 @@ from xenc_schemas.claim import Box
 #: A shown bound or counterfactual may be this much, relatively, inside the exact one.
 ROUNDING = 2.0**-23
 
+NumberType = Literal["integer", "float32", "float64"]
+
 
 class Rows(NamedTuple):
     """Some rows of a table: a number or category code for each feature, NaN for missing.
 
     `originals` has, by row and feature, any value that its number would not give back. `faults`
     has, by row, why it cannot be read. `names` are the features as the table spells them.
+    `ids` identify the rows, and `number_types` gives each feature's, if the table has them.
     """
 
     positions: Sequence[int]
@@ -31,6 +34,8 @@ class Rows(NamedTuple):
     names: list[str]
     originals: dict[tuple[int, int], Value]
     faults: dict[int, str]
+    ids: Sequence[Value] | None = None
+    number_types: Sequence[NumberType] | None = None
 
     def part(self, start: int, end: int) -> "Rows":
         if start == 0 and end >= len(self.positions):
@@ -41,6 +46,8 @@ class Rows(NamedTuple):
             self.names,
             {(r - start, f): v for (r, f), v in self.originals.items() if start <= r < end},
             {r - start: fault for r, fault in self.faults.items() if start <= r < end},
+            None if self.ids is None else self.ids[start:end],
+            self.number_types,
         )
 
 
