@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -10,11 +11,13 @@ import msgspec
 import numpy as np
 
 from xenc import tables
-from xenc.tables.columns import Layout, Mark
+from xenc.tables.columns import Layout
+from xenc.tables.dialect import Dialect, Mark, number_or_word
 from xenc_encoder import bundle, decision, readers
 from xenc_encoder.domain import infer
 from xenc_encoder.files import parse_typed_json, read_bytes, write_file
 from xenc_encoder.formats.smtlib import Encoding
+from xenc_encoder.overwriting import paths_among, refuse_replacing
 from xenc_encoder.problem import Problem
 from xenc_encoder.readers import groups, stored
 from xenc_runner.session.predictor import Predictor, Scored
@@ -31,14 +34,18 @@ PathLike = str | os.PathLike[str]
 class Model:
     """A predictor with its domain, from `load`. It no longer needs the library that trained it."""
 
-    def __init__(self, record: records.Model, decimal: Mark | None = None) -> None:
-        self.record, self.layout = record, Layout(record, decimal=decimal)
+    def __init__(
+        self, record: records.Model, dialect: Dialect | None = None, inputs: Sequence[Path] = ()
+    ) -> None:
+        self.record, self.layout = record, Layout(record, dialect)
+        #: The files that it was loaded from, which nothing saved from it may replace.
+        self.inputs = tuple(inputs)
 
     def __repr__(self) -> str:
         return f"<xenc.Model: {self.record.source}; {len(self.features)} features; {self.domain}>"
 
-    def __reduce__(self) -> tuple[type["Model"], tuple[records.Model, Mark | None]]:
-        return Model, (self.record, self.layout.decimal)
+    def __reduce__(self) -> tuple[type["Model"], tuple[Any, ...]]:
+        return Model, (self.record, self.layout.dialect, self.inputs)
 
     @cached_property
     def problem(self) -> Problem:
@@ -67,6 +74,7 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write a file for `load` and the command line, with the domain and any reject band."""
+        refuse_replacing(Path(path), self.inputs)
         write_file(Path(path), stored.file_bytes(self.record))
 
     def predict(self, rows: tables.Table) -> list[Prediction]:
@@ -81,7 +89,8 @@ class Model:
         `target` names the column of true classes, or lists them.
         """
         band = self.fit_band(data, target, cost)
-        return Model(decision.with_reject(self.record, band.low, band.high), self.layout.decimal)
+        record = decision.with_reject(self.record, band.low, band.high)
+        return Model(record, self.layout.dialect, [*self.inputs, *paths_among(data)])
 
     def fit_band(self, data: tables.Table, target: str | Sequence[Label], cost: float) -> Band:
         if self.record.decision.task != "binary":
@@ -95,9 +104,7 @@ class Model:
             )
         classes = records.Feature(name, categories=self.classes)
         if isinstance(target, str):
-            both = tables.read_whole(
-                data, Layout(self.record, decimal=self.layout.decimal, extra=classes)
-            )
+            both = tables.read_whole(data, Layout(self.record, self.layout.dialect, extra=classes))
             rows, truth = both._replace(numbers=both.numbers[:, :-1].copy()), both.numbers[:, -1]
         else:
             rows = tables.read_whole(data, self.layout)
@@ -127,31 +134,34 @@ def load(
     threshold: float | None = None,
     reject: tuple[float, float] | None = None,
     rounds: Literal["best", "all"] | None = None,
-    missing: float | None = None,
+    missing: float | str | None = None,
     decimal: Mark | None = None,
+    charset: str | None = None,
 ) -> Model:
     """Read a model file, a bundle, or a fitted estimator or pipeline, exactly or not at all.
 
     `data` gives the domain that a table spans, and `domain` states one; a feature in both takes
-    what `domain` says. `decimal` is the decimal mark of tables in which it is ambiguous.
+    what `domain` says. `missing` is a number, or a word in tables, that stands for missing.
+    `decimal` is the decimal mark of tables in which it is ambiguous, and `charset` the character
+    set of text files that are not UTF-8.
     """
-    if rounds not in (None, "best", "all") or decimal not in (None, ".", ","):
-        raise UsageError("rounds is 'best' or 'all', and decimal is '.' or ','")
+    if rounds not in (None, "best", "all"):
+        raise UsageError('give `rounds="best"` or `rounds="all"`')
     if reject is not None and np.shape(reject) != (2,):
         raise UsageError("reject is a pair of scores, (low, high)")
-    missing = None if missing is None else float(missing)
+    missing, missing_word = number_or_word(missing)
+    dialect = Dialect(decimal, charset, missing_word)
+    inputs = paths_among(source, domain, data)
     if isinstance(source, Model):
-        record, decimal = (
-            readers.with_options(source.record, rounds, missing),
-            decimal or source.layout.decimal,
-        )
+        record = readers.with_options(source.record, rounds, missing)
+        dialect, inputs = dialect.over(source.layout.dialect), [*source.inputs, *inputs]
     elif tables.is_path(source):
         record = readers.read_file(Path(source), rounds=rounds, missing=missing)
     else:
         record = readers.read_object(source, rounds=rounds, missing=missing)
     if threshold is not None and reject is not None:
         raise UsageError(
-            "a reject band replaces the threshold; give one of --threshold and --reject"
+            "a reject band replaces the threshold; give one of `threshold=` and `reject=`"
         )
     if threshold is not None:
         record = decision.with_threshold(record, float(threshold))
@@ -163,13 +173,13 @@ def load(
         stated = _domain(domain)
         record = groups.with_groups(record, stated.groups)
     if data is not None:
-        chunks = tables.read(data, Layout(record, decimal=decimal))
+        chunks = tables.read(data, Layout(record, dialect))
         readable = (np.delete(chunk.numbers, list(chunk.faults), axis=0) for chunk in chunks)
         record = groups.with_ranges(record, infer(record.features, readable))
     if stated.features:
         with naming(label):
             record = groups.with_ranges(record, stated.features)
-    return Model(record, decimal)
+    return Model(record, dialect, inputs)
 
 
 def _domain(given: Any) -> Domain:
@@ -214,7 +224,8 @@ def compile(
 ) -> bundle.Bundle:
     """The model's solver files and manifest, ready to `save`. No solver is loaded."""
     listed = [kind.strip() for kind in formats.split(",")] if isinstance(formats, str) else formats
-    return bundle.build(as_model(model).problem, listed, encoding)
+    loaded = as_model(model)
+    return replace(bundle.build(loaded.problem, listed, encoding), inputs=loaded.inputs)
 
 
 def as_model(model: Any) -> Model:

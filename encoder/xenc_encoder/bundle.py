@@ -13,6 +13,7 @@ from xenc_encoder.files import new_folder, read_bytes
 from xenc_encoder.formats import names
 from xenc_encoder.formats.documents import FORMATS, model_file
 from xenc_encoder.formats.smtlib import Encoding
+from xenc_encoder.overwriting import refuse_replacing
 from xenc_encoder.problem import Problem
 from xenc_schemas.errors import ModelError, UsageError, naming
 from xenc_schemas.manifest import Manifest
@@ -28,10 +29,12 @@ class Bundle:
 
     manifest: Manifest = field(repr=False)
     files: dict[str, bytes] = field(repr=False)
+    inputs: tuple[Path, ...] = field(default=(), repr=False, compare=False)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the folder whole. It may replace an earlier bundle, and nothing else."""
         path = Path(folder)
+        refuse_replacing(path, self.inputs)
         try:
             earlier = {MANIFEST, *_read_manifest(path).files}
         except ModelError:

@@ -76,7 +76,8 @@ def _discard_output() -> None:
 def cli() -> None:
     """Compile a trained model into solver files, and prove why it decides as it does.
 
-    MODEL is a model file or a bundle. ROWS is a CSV, TSV or Parquet table, or - for standard input.
+    MODEL is a model file or a bundle. ROWS is a CSV, TSV, Excel or Parquet table, or - for
+    standard input.
     The exit status is 0 when all is proved, 1 when something is not, and 2 for bad input.
 
     \b

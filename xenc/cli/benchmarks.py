@@ -9,7 +9,7 @@ import msgspec
 
 import xenc
 from xenc import benchmarking, tables
-from xenc.cli import options
+from xenc.cli import guards, options
 from xenc.cli.terminal import aligned, printable, progress, tally
 
 _folder = click.option(
@@ -70,7 +70,7 @@ def bench(
     Example:
       xenc bench suite --solver z3 --solver 'mine=./mysolver {file}' --timeout 10 -o results
     """
-    with progress(None) as update:
+    with guards.sole_writer(output / benchmarking.JOURNAL), progress(None) as update:
         runs = xenc.bench(
             folder,
             solvers,

@@ -10,23 +10,32 @@ import click
 
 import xenc
 from xenc.cli import options
-from xenc.cli.output import Journal, emit
+from xenc.cli.journal import Journal
+from xenc.cli.output import emit
 from xenc.explainer import Options
 from xenc.extras import optional
+from xenc.tables.files import can_be_reread
 from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import SolverError, UsageError
 from xenc_schemas.model import digest
 from xenc_schemas.result import Kind
 
+_KEPT_CELLS = 2**22  # a table of up to this size is not read a second time
+
 
 def _checked(model: xenc.Model, path: Path, span: slice) -> tuple[Iterable[Rows], int | None]:
     """A file is read through once first, so that a bad cell stops the run before any output."""
-    if not path.is_file():
+    if not can_be_reread(path):
         return options.selected(model, path, span), None
-    total, only = 0, []
-    for count, chunk in enumerate(options.selected(model, path, span)):
-        total, only = total + len(chunk.positions), [chunk] * (count == 0)
-    return only or options.selected(model, path, span), total
+    total, cells, kept = 0, 0, []
+    for chunk in options.selected(model, path, span):
+        total += len(chunk.positions)
+        cells += chunk.numbers.size
+        if cells <= _KEPT_CELLS:
+            kept.append(chunk)
+    if cells <= _KEPT_CELLS:
+        return kept, total
+    return options.selected(model, path, span), total
 
 
 def _one_by_one(
@@ -57,7 +66,7 @@ def predict(model: xenc.Model, rows: Path, span: slice, as_json: bool, output: P
 
 def _identity(model: xenc.Model, rows: Path, span: slice, asked: dict[str, Any]) -> str:
     """What a resumed run must share with the first: everything that shapes a record."""
-    whole = hashlib.sha256(f"{digest(model.record)} {model.layout.decimal} {span}".encode())
+    whole = hashlib.sha256(f"{digest(model.record)} {model.layout.dialect} {span}".encode())
     for key, value in sorted({**asked, "rows": rows, "timeout": None}.items()):
         if isinstance(value, Path) and value.is_file():
             with value.open("rb") as file:
@@ -126,34 +135,24 @@ def explain(
       xenc explain model.json rows.csv
       xenc explain model.json rows.csv --kind inflated --confidence 0.9 -o rules.jsonl
     """
-    if resume and (output is None or not rows.is_file()):
+    if resume and (output is None or not can_be_reread(rows)):
         raise UsageError("--resume needs the rows in a file, and the -o of the interrupted run")
     if asked["certify"] and output is None and not as_json:
         raise UsageError("a certificate needs somewhere to go; add --json or -o FILE")
-    journal = (
-        Journal(output, _identity(model, rows, span, asked), resume=resume) if output else None
-    )
+    journal = None
+    if output is not None:
+        run = _identity(model, rows, span, asked) if can_be_reread(rows) else ""
+        journal = Journal(output, run, resume=resume)
     chunks, total = _checked(model, rows, span)
-    done = journal.statuses.total() if journal else 0
-    if done:
-        chunks = (
-            []
-            if done == total
-            else options.selected(model, rows, slice(span.start + done, span.stop))
-        )
+    left = total
+    if journal is not None and total is not None and (done := journal.recovered.total()):
+        left = total - done
+        chunks = options.selected(model, rows, slice(span.start + done, span.stop)) if left else []
     with xenc.Explainer(model, solver) as explainer, ExitStack() as stack:
-        client = scheduler and stack.enter_context(_client(scheduler))
-        batches: Any = explainer.batches(
-            chunks, total and total - done, jobs, client, cast(Options, asked)
-        )
-        emit(
-            model,
-            stack.enter_context(closing(batches)),
-            as_json=as_json,
-            journal=journal,
-            total=total,
-            resumable=True,
-        )
+        client = stack.enter_context(_client(scheduler)) if scheduler else None
+        batches: Any = explainer.batches(chunks, left, jobs, client, cast(Options, asked))
+        stack.enter_context(closing(batches))
+        emit(model, batches, as_json=as_json, journal=journal, total=total)
 
 
 @click.command()

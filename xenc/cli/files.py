@@ -9,8 +9,9 @@ import msgspec
 import xenc
 from xenc import results as result_files
 from xenc import verifying
-from xenc.cli import options
-from xenc.cli.output import Journal, emit
+from xenc.cli import guards, options
+from xenc.cli.journal import Journal
+from xenc.cli.output import emit
 from xenc_encoder.files import write_file
 from xenc_encoder.formats.documents import FORMATS
 from xenc_encoder.formats.smtlib import Encoding
@@ -40,8 +41,10 @@ def compile(model: xenc.Model, output: Path | None, formats: str, encoding: Enco
     Example:
       xenc compile model.json -o model.xenc
     """
-    bundle = xenc.compile(model, formats=formats, encoding=encoding)
-    folder = bundle.save(output or click.get_current_context().meta["model"].stem + ".xenc")
+    folder = output or Path(click.get_current_context().meta["model"].stem + ".xenc")
+    with guards.sole_writer(None if output else folder):  # a named output is locked already
+        bundle = xenc.compile(model, formats=formats, encoding=encoding)
+        bundle.save(folder)
     click.echo(
         f"Wrote {folder}: {', '.join(bundle.files)} and manifest.json. Domain: {model.domain}."
     )

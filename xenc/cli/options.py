@@ -10,26 +10,33 @@ import click
 
 import xenc
 from xenc import tables
+from xenc.cli import guards
 from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import DomainError, TableError, UsageError
 
 Command = Callable[..., Any]
-_INPUTS = ("rows", "results", "data", "domain", "table", "costs", "coverage")
 PATH = click.Path(path_type=Path)
 
 
 def stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    return lambda command: functools.reduce(
-        lambda done, add: add(done), reversed(decorators), command
-    )
+    """Several decorators as one, in the order in which they would be written."""
+
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
 
 
 def _band(_: click.Context, __: click.Parameter, text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
     try:
-        low, high = map(float, (text or "0,0").split(","))
+        low, high = map(float, text.split(","))
     except ValueError:
         raise click.BadParameter("give two scores, as in -0.5,0.8") from None
-    return None if text is None else (low, high)
+    return low, high
 
 
 _MODEL_OPTIONS = {
@@ -51,33 +58,36 @@ _MODEL_OPTIONS = {
         help="Which rounds of an early-stopped XGBoost model.",
     ),
     "missing": click.option(
-        "--missing", type=float, metavar="VALUE", help="A number that stands for missing."
+        "--missing", metavar="VALUE", help="A number or a word that stands for missing."
     ),
     "decimal": click.option(
         "--decimal",
         type=click.Choice([".", ","]),
         help="The tables' decimal mark, if it is ambiguous.",
     ),
+    "charset": click.option(
+        "--charset", metavar="NAME", help="The tables' character set, if it is not UTF-8."
+    ),
 }
 
 
 def model(command: Command) -> Command:
-    """Adds MODEL and its options, and passes the loaded model."""
+    """Adds MODEL and its options, and passes the loaded model.
+
+    Every path but `output` is an input, which the output may not replace.
+    """
 
     @functools.wraps(command)
     def loading(**given: Any) -> Any:
+        inputs = [own for key, own in given.items() if isinstance(own, Path) and key != "output"]
+        guards.spare_inputs(given.get("output"), inputs)
         path = click.get_current_context().meta["model"] = given.pop("model")
-        output, sources = given.get("output"), [path, *map(given.get, _INPUTS)]
-        for source in filter(None, sources) if output and output.exists() else ():
-            if source.is_file() and source.samefile(output):
-                raise UsageError(
-                    f"the output would replace the input {source}; choose another name"
-                )
-        loaded = xenc.load(path, **{key: given.pop(key) for key in _MODEL_OPTIONS})
-        try:
-            return command(loaded, **given)
-        except DomainError as error:
-            raise DomainError(f"{path}: {error}") from None
+        with guards.sole_writer(given.get("output")):
+            loaded = xenc.load(path, **{key: given.pop(key) for key in _MODEL_OPTIONS})
+            try:
+                return command(loaded, **given)
+            except DomainError as error:
+                raise DomainError(f"{path}: {error}") from None
 
     # click reverses this list, so the model's options come after the command's own in the help.
     own = getattr(loading, "__click_params__", [])
@@ -169,13 +179,11 @@ def selected(loaded: xenc.Model, path: Path, span: slice) -> Iterator[Rows]:
             yield part
         if span.stop is not None and count >= span.stop:
             break
+    name = tables.files.title(path)
+    if not count:
+        raise TableError(f"{name}: it has a header but no rows")
     if not found:
-        where = (
-            f"--row selects nothing from its {count} rows, which count from 0"
-            if count
-            else "it has a header but no rows"
-        )
-        raise TableError(f"{path}: {where}")
+        raise TableError(f"{name}: --row selects nothing from its {count} rows, which count from 0")
 
 
 def the_row(loaded: xenc.Model, path: Path, row: int | None) -> Rows:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from xenc.tables import files, frames
+from xenc.tables import files, frames, single
 from xenc.tables.columns import Layout
 from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import TableError
@@ -23,6 +23,8 @@ def is_path(table: Table) -> bool:
 def read(table: Table, layout: Layout) -> Iterator[Rows]:
     if isinstance(table, Rows):
         return iter([table])
+    if type(table) is dict and (row := single.read(table, layout)) is not None:
+        return iter([row])
     return files.read(Path(table), layout) if is_path(table) else frames.read(table, layout)
 
 
@@ -31,20 +33,28 @@ def read_whole(table: Table, layout: Layout) -> Rows:
 
 
 def joined(parts: Iterable[Rows]) -> Rows:
+    """Consecutive chunks of one table as one."""
     chunks = list(parts)
     if len(chunks) == 1:
         return chunks[0]
     if not chunks:
         raise TableError("the table has no rows")
-    first = chunks[0].positions[0]
-    starts = [chunk.positions[0] - first for chunk in chunks]
-    numbers = np.concatenate([chunk.numbers for chunk in chunks])
-    pairs = list(zip(starts, chunks, strict=True))
-    originals = {
-        (start + r, f): v for start, chunk in pairs for (r, f), v in chunk.originals.items()
-    }
-    faults = {start + r: fault for start, chunk in pairs for r, fault in chunk.faults.items()}
-    return Rows(range(first, first + len(numbers)), numbers, chunks[0].names, originals, faults)
+    first = chunks[0]
+    originals, faults, count = {}, {}, 0
+    for chunk in chunks:
+        for (row, feature), value in chunk.originals.items():
+            originals[count + row, feature] = value
+        for row, fault in chunk.faults.items():
+            faults[count + row] = fault
+        count += len(chunk.positions)
+    ids = None if first.ids is None else [own for chunk in chunks for own in chunk.ids or ()]
+    return first._replace(
+        positions=range(first.positions[0], first.positions[0] + count),
+        numbers=np.concatenate([chunk.numbers for chunk in chunks]),
+        originals=originals,
+        faults=faults,
+        ids=ids,
+    )
 
 
 def read_one(row: Table, layout: Layout) -> Rows:

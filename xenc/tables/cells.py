@@ -1,186 +1,191 @@
-"""From a table's cells, as text or as values, to numbers and category codes."""
+"""From a sheet's cells, as text or as values, to numbers, category codes and ids."""
 
 import math
-import unicodedata
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import partial
-from numbers import Number
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
-from xenc.tables.columns import Layout, Match
-from xenc.tables.numbers import MISSING, Numbers, Unreadable
-from xenc_encoder.labels import Labels, is_missing, listing, plain, shown
+from xenc.tables import dtypes
+from xenc.tables.categories import Categories
+from xenc.tables.columns import Layout
+from xenc.tables.dialect import is_undecoded, quoted
+from xenc.tables.numbers import Contradicted, Numbers, Unreadable
+from xenc.tables.sheets import Chunk, Column, Sheet
+from xenc_encoder.labels import is_missing, plain, shown
 from xenc_runner.session.rows import Rows
-from xenc_schemas.base import Array, Floats, Label, Value
+from xenc_schemas.base import Floats, Value
 from xenc_schemas.errors import TableError
 from xenc_schemas.model import Feature
 
-Column = Sequence[Any] | Array
+_Read = TypeVar("_Read")
 
 
-def _tidy(label: str) -> str:
-    return unicodedata.normalize("NFC", label.strip())
-
-
-class _Categories(Labels):
-    def __init__(self, feature: Feature, numbers: Numbers) -> None:
-        super().__init__(feature)
-        self.numbers = numbers
-        texts = [label for label in self.categories if isinstance(label, str)]
-        self.textual = bool(texts) or not (self.categories or self.spans is not None)
-        self.spelt: dict[str, Label] = {
-            _tidy(str(label)): label for label in self.categories if self.textual
-        }
-        self.spelt.update(zip(texts, texts, strict=True))
-        self.folded = {_tidy(label).casefold(): label for label in texts}
-
-    def read(self, cell: Any, *, typed: bool) -> Value:
-        """The label that a cell stands for. A `typed` cell comes from a frame, not from text."""
-        if is_missing(cell):
-            return None
-        if not isinstance(cell, str):
-            label = plain(cell)
-            if (
-                self.textual
-                and self.code(label) == self.other
-                and str(label).removesuffix(".0") in self.spelt
-            ):
-                raise Unreadable(
-                    f"{label!r} is a number, but the model's categories are text; convert it"
-                )
-            return label
-        if cell in self.spelt or not self.textual:
-            return self.spelt[cell] if self.textual else self._numbered(cell)
-        text = _tidy(cell)
-        if typed or text in self.spelt:
-            return cell if typed else self.spelt[text]
-        if text.casefold() in self.folded:
-            raise Unreadable(
-                f"{cell!r} may be the category {self.folded[text.casefold()]!r}; spell it so"
-            )
-        if text and text.casefold() in MISSING and self.categories:
-            raise Unreadable(
-                f"{cell!r} is no category of the model; leave the cell empty if it is missing"
-            )
-        return text or None
-
-    def _numbered(self, cell: str) -> Value:
-        try:
-            number = self.numbers.read(cell)
-        except Unreadable as cause:
-            known = f"the model knows this column by the numbers {listing(self.categories)}"
-            raise Unreadable(f"{known}, and {cause}") from None
-        with suppress(ValueError):
-            return int(cell)  # labels may be too long for a double
-        return None if math.isnan(number) else number
+class MisreadError(TableError):
+    """The rows already given out were misread, so their results must not be kept."""
 
 
 class Converter:
-    """Converts the chunks of one table."""
+    """Converts the chunks of one table, with one decimal mark for them all.
 
-    def __init__(self, layout: Layout, match: Match, numbers: Numbers, *, typed: bool) -> None:
-        self.layout, self.match, self.numbers, self.typed = layout, match, numbers, typed
-        self.categories = {
-            index: _Categories(feature, numbers)
-            for index, feature in enumerate(layout.features)
-            if feature.categories is not None
-            and len(match.columns[index]) == 1 != len(feature.columns or ())
-        }
-        worded = {match.columns[index][0] for index, own in self.categories.items() if own.textual}
-        self.numeric = [
-            column for columns in match.columns for column in columns if column not in worded
-        ]
+    `again` gives the table's chunks from the start once more, to settle a number that could be
+    read two ways. A pipe cannot do that.
+    """
 
-    def rows(
-        self, column: Callable[[int], Column], positions: range, lines: Sequence[int] = ()
-    ) -> Rows:
-        """`lines` are the rows' places in a text file."""
-        features, match = self.layout.features, self.match
-        rows = Rows(
-            positions, np.full((len(positions), len(features)), np.nan), match.names, {}, {}
-        )
-        quick = self._quick(column)
+    def __init__(
+        self, sheet: Sheet, layout: Layout, again: Callable[[], Iterable[Chunk]] | None = None
+    ) -> None:
+        self.sheet, self.layout, self._again = sheet, layout, again
+        self.match = layout.match(sheet.header)
+        self.numbers = Numbers(layout.dialect, point_is_usual=sheet.point_is_usual)
+        self.categories: dict[int, Categories] = {}
+        self._numeric_columns: list[int] = []
+        for index, feature in enumerate(layout.features):
+            columns = self.match.columns[index]
+            one_hot = len(columns) == len(feature.columns or ())
+            if feature.categories is not None and columns and not one_hot:
+                self.categories[index] = Categories(feature, self.numbers, typed=sheet.typed)
+            if index not in self.categories or not self.categories[index].textual:
+                self._numeric_columns += columns
+        self._number_types = dtypes.number_types(layout.features, self.match.columns, sheet.types)
 
-        def each(index: int, cells: Column, read: Callable[[Any], Any]) -> list[Any]:
-            done: list[Any] = []
+    def __iter__(self) -> Iterator[Rows]:
+        start = 0
+        for chunk in self.sheet.chunks:
+            yield self._rows(chunk, range(start, start + chunk.size))
+            start += chunk.size
+
+    def _rows(self, chunk: Chunk, positions: range) -> Rows:
+        def each(column: int, cells: Column, read: Callable[[object], _Read]) -> list[_Read]:
+            done: list[_Read] = []
             try:
                 done.extend(map(read, cells))
             except Unreadable as cause:
-                row = f"row {positions[len(done)]}"
-                place = f"line {lines[len(done)]} ({row})" if lines else row
-                raise TableError(f"{place}, column {match.names[index]!r}: {cause}") from None
+                place = f"row {positions[len(done)]}"
+                if chunk.lines:
+                    place = f"line {chunk.lines[len(done)]} ({place})"
+                error = MisreadError if isinstance(cause, Contradicted) else TableError
+                name = self.sheet.header[column].strip()
+                raise error(f"{place}, column {name!r}: {cause}") from None
             return done
 
-        for index, own_columns in enumerate(match.columns):
+        numeric = {column: chunk.column(column) for column in self._numeric_columns}
+        self._settle_mark(numeric.values())
+
+        def numbers_in(column: int) -> Floats:
+            numbers = self._at_once(numeric[column])
+            if numbers is None:
+                numbers = np.array(each(column, numeric[column], self.numbers.read))
+            return numbers
+
+        ids = chunk.index
+        if (id_column := self.match.id_column) is not None:
+            ids = each(id_column, chunk.column(id_column), self.read_id)
+        numbers = np.full((chunk.size, len(self.layout.features)), np.nan)
+        rows = Rows(positions, numbers, self.match.names, {}, {}, ids, self._number_types)
+        for index, feature in enumerate(self.layout.features):
+            columns = self.match.columns[index]
             if index in self.categories:
-                own = self.categories[index]
-                reader = partial(own.read, typed=self.typed)
-                _fill_labels(rows, index, own, each(index, column(own_columns[0]), reader))
-            elif own_columns:
-                read = [
-                    quick[p] if p in quick else each(index, column(p), self._number)
-                    for p in own_columns
-                ]
-                rows.numbers[:, index] = (
-                    _hot(features[index], np.array(read), rows)
-                    if features[index].columns
-                    else read[0]
-                )
-        return blanked(rows, self.layout)
+                categories = self.categories[index]
+                labels = each(columns[0], chunk.column(columns[0]), categories.read)
+                _fill_labels(rows, index, categories, labels)
+            elif columns and feature.columns:
+                members = np.array([numbers_in(column) for column in columns])
+                numbers[:, index] = _one_hot_codes(feature, members, rows)
+            elif columns:
+                numbers[:, index] = numbers_in(columns[0])
+        return without_sentinels(rows, self.layout)
 
-    def _quick(self, column: Callable[[int], Column]) -> dict[int, Floats]:
-        """The numeric columns that need no second look."""
-        quick, texts = {}, {}
-        for position in self.numeric:
-            cells = column(position)
-            if isinstance(cells, np.ndarray) and cells.dtype.kind in "fiub":
-                quick[position] = cells.astype(float)
-            else:
-                texts[position] = cells
-        if self.numbers.plain and not self.typed:
-            with suppress(ValueError):
-                if not any("_" in "".join(cells) for cells in texts.values()):
-                    return {
-                        p: np.array([float(c) if c else math.nan for c in cells])
-                        for p, cells in texts.items()
-                    }
-        for cells in texts.values():
-            self.numbers.learn(cell for cell in cells if isinstance(cell, str))
-        return quick
+    def read_id(self, cell: object) -> Value:
+        if isinstance(cell, str) and is_undecoded(cell):
+            raise Unreadable(self.layout.dialect.undecodable(quoted(cell)))
+        if isinstance(cell, str) and not cell and not self.sheet.typed:
+            return None
+        return as_id(cell)
 
-    def _number(self, cell: Any) -> float:
-        if isinstance(cell, str):
-            return self.numbers.read(cell)
-        if cell is None or isinstance(cell, Number | np.bool_):
-            with suppress(TypeError, OverflowError):
-                return math.nan if cell is None else float(cell)  # type: ignore[arg-type]
-        raise Unreadable(f"{cell!r:.60} is not a number; convert the column")
+    def _settle_mark(self, columns: Iterable[Column]) -> None:
+        doubtful = self._learn(columns)
+        if not self.numbers.settles(doubtful) and self._again is not None:
+            for chunk in self._again():
+                self._learn(map(chunk.column, self._numeric_columns))
+                if self.numbers.settles(doubtful):
+                    return
+            self._again = None  # the table has no more to show
+        self.numbers.assume_usual(doubtful)
+
+    def _learn(self, columns: Iterable[Column]) -> set[str]:
+        doubtful: set[str] = set()
+        for cells in columns:
+            if _holds_numbers(cells):
+                continue
+            text = _joined(cells)
+            if text is None or "," in text or ("." in text and self.numbers.mark != "."):
+                doubtful |= self.numbers.learn(cells)
+        return doubtful
+
+    def _at_once(self, cells: Column) -> Floats | None:
+        """The column's numbers, if no cell needs more than Python's own reading of it."""
+        if _holds_numbers(cells):
+            return np.asarray(cells, dtype=float)
+        text = _joined(cells)
+        if text is None or "_" in text:
+            return None
+        if "." in text and self.numbers.mark != ".":
+            return None
+        if self.numbers.mark == "," and "," in text:
+            cells = [cell.replace(",", ".") for cell in cells]
+        try:
+            return np.array([float(cell) if cell else math.nan for cell in cells])
+        except ValueError:
+            return None
 
 
-def _fill_labels(rows: Rows, index: int, own: Labels, labels: list[Value]) -> None:
+def _holds_numbers(cells: Column) -> bool:
+    return isinstance(cells, np.ndarray) and dtypes.is_numeric(cells.dtype)
+
+
+def _joined(cells: Column) -> str | None:
+    """All the cells' text, for a quick search; None if some are not text."""
+    try:
+        return "".join(cells)
+    except TypeError:
+        return None
+
+
+def as_id(cell: object) -> Value:
+    """Text and numbers as they are, and anything else, such as a date, as text."""
+    if is_missing(cell):
+        return None
+    if isinstance(cell, tuple):  # a label with several levels
+        return str(tuple(map(as_id, cell)))
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return str(cell)
+    label = plain(cell)
+    return shown(label) if isinstance(label, float) else label
+
+
+def _fill_labels(rows: Rows, index: int, categories: Categories, labels: list[Value]) -> None:
     """Store a column's codes, and each label that its code would not give back."""
-    rows.numbers[:, index] = codes = [*map(own.code, labels)]
-    for row, (label, code) in enumerate(zip(labels, codes, strict=True)):
-        if label is not None and (code == own.other or label != own.categories[int(code)]):
-            rows.originals[row, index] = shown(label) if isinstance(label, float) else label
+    codes = [categories.code(label) for label in labels]
+    rows.numbers[:, index] = codes
+    for row, original in enumerate(map(categories.original, labels, codes)):
+        if original is not None:
+            rows.originals[row, index] = original
 
 
-def _hot(feature: Feature, members: Floats, rows: Rows) -> Floats:
-    """The category of each row of a one-hot group."""
+def _one_hot_codes(feature: Feature, members: Floats, rows: Rows) -> Floats:
+    """The category of each row of a one-hot group, whose columns are the rows of `members`."""
     ones = (members == 1).sum(axis=0)
     allows_none = len(feature.categories or ()) > len(members)
     valid = np.isin(members, (0, 1)).all(axis=0) & ((ones == 1) | (allows_none & (ones == 0)))
     for row in np.flatnonzero(~valid).tolist():
         rows.faults.setdefault(row, f"the columns of the group {feature.name!r} are not one-hot")
-    codes = np.where(ones == 0, len(members) * valid, (members == 1).argmax(axis=0))
+    codes = np.where(valid & (ones == 0), len(members), (members == 1).argmax(axis=0))
     return np.asarray(codes, dtype=float)
 
 
-def blanked(rows: Rows, layout: Layout) -> Rows:
-    """A linear model has no cell for its sentinel, so that becomes missing here."""
+def without_sentinels(rows: Rows, layout: Layout) -> Rows:
+    """Where the model has no cell for a feature's sentinel, that number becomes missing here."""
     for index, sentinel in layout.sentinels.items():
         rows.numbers[rows.numbers[:, index] == sentinel, index] = np.nan
     return rows

@@ -1,24 +1,65 @@
-"""Column types that the model's library would read otherwise than xenc, and so are refused."""
+"""Column types: which kind of number they hold, and those that are refused.
+
+A type is refused where the model's library would read it otherwise than xenc.
+"""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
+import numpy as np
+
+from xenc_runner.session.rows import NumberType
 from xenc_schemas.errors import TableError
 from xenc_schemas.model import Feature
 
 _NARROW = ("float32", "float16", "float", "halffloat")  # the last two are Arrow's names
 
 
-def check_precision(feature: Feature, dtype: object) -> None:
-    if feature.doubles and str(dtype).lower().removesuffix("[pyarrow]") in _NARROW:
-        raise TableError(
-            f"{feature.name!r} is {dtype}, in which the pipeline's scaler would round otherwise; "
-            "convert it to float64, for the pipeline as well as for xenc"
-        )
+def is_numeric(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def number_types(
+    features: Sequence[Feature], columns: Sequence[Sequence[int]], types: Sequence[object]
+) -> list[NumberType] | None:
+    """Each feature's kind of number, from the `types` of its `columns`; None if all are doubles."""
+    if not types:
+        return None
+    kinds: list[NumberType] = []
+    for feature, own in zip(features, columns, strict=True):
+        kind: NumberType = "float64"
+        if feature.categories is None:
+            kind = _number_type(types[own[0]])
+        if kind == "float32" and feature.doubles:
+            raise TableError(
+                f"{feature.name!r} is {types[own[0]]}, in which the pipeline's scaler would round "
+                "otherwise; convert it to float64, for the pipeline as well as for xenc"
+            )
+        kinds.append(kind)
+    return None if set(kinds) == {"float64"} else kinds
+
+
+def _number_type(dtype: object) -> NumberType:
+    if isinstance(dtype, np.dtype):
+        return _numpy_number_type(dtype)
+    return _named_number_type(str(dtype))
+
+
+@lru_cache
+def _numpy_number_type(dtype: "np.dtype[np.generic]") -> NumberType:
+    return _named_number_type(dtype.name)  # numpy takes microseconds to name a type
+
+
+def _named_number_type(name: str) -> NumberType:
+    name = name.lower().removesuffix("[pyarrow]")
+    if name in _NARROW:
+        return "float32"
+    return "integer" if name.startswith(("int", "uint", "bool")) else "float64"
 
 
 def check_blanks(feature: Feature, blanks: Iterable[object]) -> None:
     """scikit-learn's imputers and encoders tell None from NaN in a column of text."""
-    for blank in blanks if feature.blank else ():
+    for blank in blanks:
         found = "None" if blank is None else "NaN"
         if found != feature.blank:
             raise TableError(

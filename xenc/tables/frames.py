@@ -1,36 +1,33 @@
 """Tables that are already in memory. No frame library is imported for them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from xenc.tables import dtypes
-from xenc.tables.cells import Column, Converter, blanked
-from xenc.tables.columns import Layout
-from xenc.tables.numbers import Numbers
+from xenc.tables.cells import Converter, as_id, without_sentinels
+from xenc.tables.columns import Layout, column_name
+from xenc.tables.sheets import Chunk, Column, Sheet
 from xenc_encoder.labels import is_missing
 from xenc_runner.session.rows import Rows
-from xenc_schemas.base import Array
+from xenc_schemas.base import Array, Value
 from xenc_schemas.errors import TableError
-from xenc_schemas.model import Feature
-
-
-def chunk_rows(layout: Layout) -> int:
-    return max(16, min(4096, 2**18 // len(layout.features)))
 
 
 def read(table: Any, layout: Layout) -> Iterator[Rows]:
-    library = type(table).__module__.partition(".")[0]
+    library = _library(table)
     if library == "pandas":
         return _from_pandas(table, layout) if table.ndim == 2 else _from_series(table, layout)
     if library == "polars" and hasattr(table, "get_columns"):
         return _from_polars(table, layout)
     if library == "pyarrow" and hasattr(table, "column_names"):
-        return from_arrow(table, layout)
+        return _converted(tuple(table.column_names), arrow_chunk(table), table.schema.types, layout)
     if isinstance(table, np.ndarray) and table.dtype.names:
         table = {name: table[name] for name in table.dtype.names}
-    if isinstance(table := _named(table), Mapping):
+    table = _with_names(table)
+    if isinstance(table, Mapping):
         return _from_mapping(table, layout)
     if isinstance(table, np.ndarray):
         return _from_array(table, layout)
@@ -40,84 +37,100 @@ def read(table: Any, layout: Layout) -> Iterator[Rows]:
         )
     if not isinstance(table, Sequence):
         raise TableError(f"a {type(table).__name__} is not a table; give a frame, array or mapping")
-    rows = [*map(_named, table)]
-    if not any(isinstance(row, Mapping) for row in rows):
-        return _by_position(np.array(rows, dtype=object), layout)
-    return _from_records(rows, layout)
+    rows = [_with_names(row) for row in table]
+    if any(isinstance(row, Mapping) for row in rows):
+        return _from_records(rows, layout, _series_names(table))
+    return _by_position(np.array(rows, dtype=object), layout, _series_names(table))
 
 
-def _named(row: Any) -> Any:
+def plain_sheet(table: Any) -> Sheet:
+    """A small table's cells as they are, for a reader that has no model."""
+    if _library(table) == "pyarrow":
+        table = table.to_pydict()
+    elif hasattr(table, "columns"):
+        table = {name: table[name] for name in table.columns}
+    elif isinstance(table, Sequence) and all(isinstance(row, Mapping) for row in table):
+        table = _as_columns(table)
+    if not isinstance(table, Mapping):
+        raise TableError(f"a {type(table).__name__} is not a table; give a path or a frame")
+    columns = _mapping_columns(table)
+    chunk = Chunk(len(columns[0]), columns.__getitem__)
+    return Sheet(tuple(map(column_name, table)), [chunk], typed=True)
+
+
+def _library(table: Any) -> str:
+    return type(table).__module__.partition(".")[0]
+
+
+def _converted(
+    header: tuple[str, ...], whole: Chunk, types: Sequence[object], layout: Layout
+) -> Iterator[Rows]:
+    """The rows of a table that is all in one chunk, some at a time."""
+    column = cache(whole.column)
+
+    def cells(rows: slice, position: int) -> Column:
+        return column(position)[rows]
+
+    def chunks() -> Iterator[Chunk]:
+        for start in range(0, whole.size, layout.chunk_rows):
+            rows = slice(start, min(start + layout.chunk_rows, whole.size))
+            index = None if whole.index is None else whole.index[rows]
+            yield Chunk(rows.stop - start, partial(cells, rows), index=index)
+
+    return iter(Converter(Sheet(header, chunks(), typed=True, types=types), layout, chunks))
+
+
+def _from_numbers(
+    array: Array,
+    columns: list[int],
+    header: tuple[str, ...],
+    types: Sequence[object],
+    index: Sequence[Value] | None,
+    layout: Layout,
+) -> Iterator[Rows]:
+    """The quick way, for a numeric array whose `columns` are the features."""
+    match = layout.match(header)
+    number_types = dtypes.number_types(layout.features, match.columns, types)
+    for start in range(0, len(array), layout.chunk_rows):
+        end = min(start + layout.chunk_rows, len(array))
+        numbers = np.ascontiguousarray(array[start:end].take(columns, axis=1), dtype=float)
+        ids = None if index is None else index[start:end]
+        rows = Rows(range(start, end), numbers, match.names, {}, {}, ids, number_types)
+        yield without_sentinels(rows, layout)
+
+
+# Mappings and lists of rows
+
+
+def _with_names(row: Any) -> Any:
     """A row that carries names, as a mapping."""
     if hasattr(row, "_asdict"):
         return row._asdict()
-    return _named_cells(row) if hasattr(row, "isna") else row
+    if not hasattr(row, "isna"):
+        return row
+    cells = _pandas_cells(row)
+    return cells if row.index.dtype.kind == "i" else dict(zip(row.index, cells, strict=True))
 
 
-def _from_series(series: Any, layout: Layout) -> Iterator[Rows]:
-    if series.index.dtype.kind == "i":
-        return _from_array(series.to_numpy(), layout)
-    header = tuple(map(str, series.index))
-    for feature, column in _matched(header, layout):
-        dtypes.check_blanks(
-            feature, filter(is_missing, series.iloc[[column]]) if feature.blank else ()
-        )
-        dtypes.check_precision(feature, series.dtype)
-    return _from_mapping(_named_cells(series), layout)
+def _from_mapping(
+    table: Mapping[Any, Any], layout: Layout, index: Sequence[Value] | None = None
+) -> Iterator[Rows]:
+    columns = _mapping_columns(table)
+    types = [getattr(column, "dtype", None) for column in columns]
+    whole = Chunk(len(columns[0]), columns.__getitem__, index=index)
+    return _converted(tuple(map(column_name, table)), whole, types, layout)
 
 
-def _from_mapping(table: Mapping[Any, Any], layout: Layout) -> Iterator[Rows]:
-    keys = {tuple(cells) for cells in table.values() if isinstance(cells, Mapping)}
-    header, columns = tuple(map(str, table)), [_listed(cells) for cells in table.values()]
-    if len({len(column) for column in columns}) != 1 or len(keys) > 1:
+def _mapping_columns(table: Mapping[Any, Any]) -> list[Column]:
+    row_labels = {tuple(cells) for cells in table.values() if isinstance(cells, Mapping)}
+    columns = [_listed(cells) for cells in table.values()]
+    if len({len(column) for column in columns}) != 1 or len(row_labels) > 1:
         raise TableError("the mapping is empty, or its columns differ in their rows")
-    for feature, column in _matched(header, layout):
-        dtypes.check_precision(feature, getattr(columns[column], "dtype", None))
-    return from_columns(header, columns, len(columns[0]), layout)
-
-
-def _from_records(rows: Sequence[Any], layout: Layout) -> Iterator[Rows]:
-    if not all(isinstance(row, Mapping) for row in rows):
-        raise TableError("some rows have names and some do not; give them all alike")
-    names = dict.fromkeys(name for row in rows for name in row)
-    for position, row in enumerate(rows):
-        for name in names.keys() - row.keys():
-            if layout.recognised([str(name)]):
-                raise TableError(f"row {position} has no {name!r}; give None for a missing value")
-    return _from_mapping({name: [row.get(name) for row in rows] for name in names}, layout)
-
-
-def _matched(header: tuple[str, ...], layout: Layout) -> Iterator[tuple[Feature, int]]:
-    for feature, columns in zip(layout.features, layout.match(header).columns, strict=True):
-        yield from ((feature, column) for column in columns)
-
-
-def _from_polars(frame: Any, layout: Layout) -> Iterator[Rows]:
-    header, series = tuple(frame.columns), frame.get_columns()
-    for feature, column in _matched(header, layout):
-        dtypes.check_precision(feature, series[column].dtype)
-        dtypes.check_blanks(feature, [None] * series[column].has_nulls())
-    columns = [own.to_numpy() if own.dtype.is_float() else own.to_list() for own in series]
-    return from_columns(header, columns, len(frame), layout)
-
-
-def from_arrow(table: Any, layout: Layout, first: int = 0) -> Iterator[Rows]:
-    header = tuple(table.column_names)
-    columns: list[Column] = [()] * len(header)
-    for feature, column in _matched(header, layout):
-        own = table.column(column)
-        dtypes.check_precision(feature, own.type)
-        numeric = not own.null_count and str(own.type).startswith(("double", "float", "int"))
-        columns[column] = np.asarray(own) if numeric else own.to_pylist()
-    return from_columns(header, columns, len(table), layout, first)
-
-
-def _named_cells(series: Any) -> Any:
-    cells = _pandas_cells(series)
-    return cells if series.index.dtype.kind == "i" else dict(zip(series.index, cells, strict=True))
+    return columns
 
 
 def _listed(cells: Any) -> Column:
-    if isinstance(cells, str) or not hasattr(cells, "__len__"):
+    if isinstance(cells, str | bytes) or not hasattr(cells, "__len__"):
         return [cells]
     if isinstance(cells, Mapping):  # by row label, as pandas' `to_dict` gives
         return list(cells.values())
@@ -126,44 +139,135 @@ def _listed(cells: Any) -> Column:
     return cells if isinstance(cells, np.ndarray) else list(cells)
 
 
-def _pandas_cells(series: Any) -> Array:
-    if _is_numeric(series.dtype):
-        return np.asarray(series)
-    return np.where(series.isna(), np.array(None), series.astype(object))
+def _from_records(
+    rows: Sequence[Any], layout: Layout, index: Sequence[Value] | None
+) -> Iterator[Rows]:
+    if not all(isinstance(row, Mapping) for row in rows):
+        raise TableError("some rows have names and some do not; give them all alike")
+    columns = _as_columns(rows)
+    for position, row in enumerate(rows):
+        for name in columns.keys() - row.keys():
+            if layout.recognised([column_name(name)]):
+                raise TableError(f"row {position} has no {name!r}; give None for a missing value")
+    return _from_mapping(columns, layout, index)
+
+
+def _as_columns(rows: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+# Polars and Arrow
+
+
+def _from_polars(frame: Any, layout: Layout) -> Iterator[Rows]:
+    header, series = tuple(frame.columns), frame.get_columns()
+    for feature, column in layout.matched(header):
+        if feature.blank and series[column].has_nulls():
+            dtypes.check_blanks(feature, [None])
+
+    def cells(position: int) -> Any:
+        own = series[position]
+        return own.to_numpy() if own.dtype.is_float() else own.to_list()
+
+    return _converted(header, Chunk(len(frame), cells), frame.dtypes, layout)
+
+
+def arrow_chunk(table: Any) -> Chunk:
+    def cells(position: int) -> Any:
+        own = table.column(position)
+        if not own.null_count and str(own.type).startswith(("double", "float", "int")):
+            return np.asarray(own)
+        return own.to_pylist()
+
+    return Chunk(len(table), cells)
+
+
+# pandas
 
 
 def _from_pandas(frame: Any, layout: Layout) -> Iterator[Rows]:
-    header = tuple(map(str, frame.columns.tolist()))
+    header, types = tuple(map(column_name, frame.columns.tolist())), frame.dtypes.tolist()
+    if layout.id_name and layout.id_name in frame.index.names and layout.id_name not in header:
+        return _from_pandas(frame.reset_index(layout.id_name), layout)
     match = layout.match(header)
-    types = frame.dtypes.tolist()
-    if layout.plain and all(_is_numeric(types[own]) for (own,) in match.columns):
-        for feature, (column,) in zip(layout.features, match.columns, strict=True):
-            dtypes.check_precision(feature, types[column])
+    index = _index_ids(frame.index) if match.id_column is None else None
+
+    if layout.all_numeric and match.id_column is None:
         columns = [own for (own,) in match.columns]
-        if not all(map(_is_numeric, types)):
-            frame, columns = frame.iloc[:, columns], list(range(len(columns)))
-        return _from_numbers(frame.to_numpy(dtype=float), columns, match.names, layout)
-    cells: list[Column] = [()] * len(header)
-    for feature, column in _matched(header, layout):
+        if all(dtypes.is_numeric(types[own]) for own in columns):
+            if not all(map(dtypes.is_numeric, types)):
+                frame, columns = frame.iloc[:, columns], list(range(len(columns)))
+            return _from_numbers(frame.to_numpy(dtype=float), columns, header, types, index, layout)
+
+    features: dict[int, Column] = {}
+    for feature, column in layout.matched(header):
         series = frame.iloc[:, column]
-        dtypes.check_precision(feature, series.dtype)
-        dtypes.check_blanks(feature, series[series.isna()] if feature.blank else ())
+        if feature.blank:
+            dtypes.check_blanks(feature, series[series.isna()])
         if series.dtype.name == "category" and feature.spans is not None:
             series = series.cat.codes.where(series.notna())  # as XGBoost before 3.1 reads it
         elif series.dtype.name == "category" and feature.categories is None:
             dtypes.check_codes(feature, series.cat.categories, "give the column as plain numbers")
-        cells[column] = _pandas_cells(series)
-    return from_columns(header, cells, len(frame), layout)
+        features[column] = _pandas_cells(series)
+
+    def cells(position: int) -> Column:
+        if position in features:
+            return features[position]
+        return _pandas_cells(frame.iloc[:, position])
+
+    return _converted(header, Chunk(len(frame), cells, index=index), types, layout)
 
 
-def _is_numeric(dtype: object) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+def _from_series(series: Any, layout: Layout) -> Iterator[Rows]:
+    index = _series_names([series])
+    if series.index.dtype.kind == "i":
+        return _from_array(series.to_numpy(), layout, index)
+    header, cells = tuple(map(column_name, series.index)), _pandas_cells(series)
+    for feature, column in layout.matched(header):
+        if feature.blank:
+            dtypes.check_blanks(feature, filter(is_missing, series.iloc[[column]]))
+    whole = Chunk(1, lambda position: cells[position : position + 1], index=index)
+    return _converted(header, whole, [series.dtype] * len(header), layout)
 
 
-def _from_array(array: Array, layout: Layout) -> Iterator[Rows]:
-    rows = _by_position(array, layout)
-    for feature, column in _matched(layout.in_order(), layout) if array.size else ():
-        dtypes.check_precision(feature, array.dtype)
+def _pandas_cells(series: Any) -> Array:
+    if dtypes.is_numeric(series.dtype):
+        return np.asarray(series)
+    return np.where(series.isna(), np.array(None), series.astype(object))
+
+
+def _index_ids(index: Any) -> list[Value] | None:
+    """The rows' labels, unless they are the default ones, which only count the rows."""
+    is_range = type(index).__name__ == "RangeIndex"
+    if is_range and (index.start, index.step, index.name) == (0, 1, None):
+        return None
+    if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iu":
+        return list(index.tolist())
+    labels = index.tolist() if index.nlevels > 1 else _pandas_cells(index)
+    return [as_id(label) for label in labels]
+
+
+def _series_names(rows: Sequence[Any]) -> list[Value] | None:
+    """The labels of rows taken from a frame, unless they only count the rows."""
+    if not all(hasattr(row, "isna") for row in rows):
+        return None
+    names = [as_id(row.name) for row in rows]
+    if names == list(range(len(names))) or all(name is None for name in names):
+        return None
+    return names
+
+
+# Arrays
+
+
+def _from_array(
+    array: Array, layout: Layout, index: Sequence[Value] | None = None
+) -> Iterator[Rows]:
+    rows = _by_position(array, layout, index)
+    if not array.size:
+        return rows
+    for feature, column in layout.matched(layout.in_order):
         if feature.blank:
             dtypes.check_blanks(feature, filter(is_missing, array[..., column].flat))
         labels = feature.categories or []
@@ -173,40 +277,19 @@ def _from_array(array: Array, layout: Layout) -> Iterator[Rows]:
     return rows
 
 
-def _by_position(array: Array, layout: Layout) -> Iterator[Rows]:
-    header = layout.in_order()
+def _by_position(array: Array, layout: Layout, index: Sequence[Value] | None) -> Iterator[Rows]:
+    header = layout.in_order
     if not array.size and array.ndim == 1:
         return iter(())
+    if layout.id_name is not None:
+        raise TableError("`id=` names a column, and these rows have no names; give a frame")
     array = np.atleast_2d(array)
     if array.ndim != 2 or array.shape[1] != len(header):
         raise TableError(
             f"the model takes {len(header)} columns, and the rows have the shape {array.shape}"
         )
-    if layout.plain and array.dtype.kind in "fiub":
-        return _from_numbers(array, list(range(len(header))), list(header), layout)
-    return from_columns(header, list(array.T), len(array), layout)
-
-
-def _from_numbers(
-    array: Array, columns: list[int], names: list[str], layout: Layout
-) -> Iterator[Rows]:
-    size = chunk_rows(layout)
-    for start in range(0, len(array), size):
-        numbers = np.ascontiguousarray(
-            array[start : start + size].take(columns, axis=1), dtype=float
-        )
-        yield blanked(Rows(range(start, start + len(numbers)), numbers, names, {}, {}), layout)
-
-
-def from_columns(
-    header: tuple[str, ...], columns: Sequence[Column], count: int, layout: Layout, first: int = 0
-) -> Iterator[Rows]:
-    numbers = Numbers(layout.decimal, point_is_usual=True)
-    converter, size = (
-        Converter(layout, layout.match(header), numbers, typed=True),
-        chunk_rows(layout),
-    )
-    for start in range(0, count, size):
-        positions = range(first + start, first + min(start + size, count))
-        chunk = [column[start : start + size] for column in columns]
-        yield converter.rows(chunk.__getitem__, positions)
+    types = [array.dtype] * len(header)
+    if layout.all_numeric and dtypes.is_numeric(array.dtype):
+        return _from_numbers(array, list(range(len(header))), header, types, index, layout)
+    whole = Chunk(len(array), lambda position: array[:, position], index=index)
+    return _converted(header, whole, types, layout)
