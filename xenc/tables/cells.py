@@ -78,7 +78,7 @@ class Converter:
                 numbers = np.array(each(column, numeric[column], self.numbers.read))
             return numbers
 
-        ids = chunk.index
+        ids = chunk.labels
         if (id_column := self.match.id_column) is not None:
             ids = each(id_column, chunk.column(id_column), self.read_id)
         numbers = np.full((chunk.size, len(self.layout.features)), np.nan)

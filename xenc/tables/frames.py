@@ -74,8 +74,8 @@ def _converted(
     def chunks() -> Iterator[Chunk]:
         for start in range(0, whole.size, layout.chunk_rows):
             rows = slice(start, min(start + layout.chunk_rows, whole.size))
-            index = None if whole.index is None else whole.index[rows]
-            yield Chunk(rows.stop - start, partial(cells, rows), index=index)
+            index = None if whole.labels is None else whole.labels[rows]
+            yield Chunk(rows.stop - start, partial(cells, rows), labels=index)
 
     return iter(Converter(Sheet(header, chunks(), typed=True, types=types), layout, chunks))
 
@@ -117,7 +117,7 @@ def _from_mapping(
 ) -> Iterator[Rows]:
     columns = _mapping_columns(table)
     types = [getattr(column, "dtype", None) for column in columns]
-    whole = Chunk(len(columns[0]), columns.__getitem__, index=index)
+    whole = Chunk(len(columns[0]), columns.__getitem__, labels=index)
     return _converted(tuple(map(column_name, table)), whole, types, layout)
 
 
@@ -216,7 +216,7 @@ def _from_pandas(frame: Any, layout: Layout) -> Iterator[Rows]:
             return features[position]
         return _pandas_cells(frame.iloc[:, position])
 
-    return _converted(header, Chunk(len(frame), cells, index=index), types, layout)
+    return _converted(header, Chunk(len(frame), cells, labels=index), types, layout)
 
 
 def _from_series(series: Any, layout: Layout) -> Iterator[Rows]:
@@ -227,7 +227,7 @@ def _from_series(series: Any, layout: Layout) -> Iterator[Rows]:
     for feature, column in layout.matched(header):
         if feature.blank:
             dtypes.check_blanks(feature, filter(is_missing, series.iloc[[column]]))
-    whole = Chunk(1, lambda position: cells[position : position + 1], index=index)
+    whole = Chunk(1, lambda position: cells[position : position + 1], labels=index)
     return _converted(header, whole, [series.dtype] * len(header), layout)
 
 
@@ -291,5 +291,5 @@ def _by_position(array: Array, layout: Layout, index: Sequence[Value] | None) ->
     types = [array.dtype] * len(header)
     if layout.all_numeric and dtypes.is_numeric(array.dtype):
         return _from_numbers(array, list(range(len(header))), header, types, index, layout)
-    whole = Chunk(len(array), lambda position: array[:, position], index=index)
+    whole = Chunk(len(array), lambda position: array[:, position], labels=index)
     return _converted(header, whole, types, layout)

@@ -15,13 +15,13 @@ HEADER_WITHIN = 100
 class Chunk(NamedTuple):
     """Some rows. `column` gives a column's cells by its position in the header.
 
-    `lines` are the rows' places in a file, and `index` their labels in a pandas frame.
+    `lines` are the rows' places in a file, and `labels` their index in a pandas frame.
     """
 
     size: int
     column: Callable[[int], Column]
     lines: Sequence[int] = ()
-    index: Sequence[Value] | None = None
+    labels: Sequence[Value] | None = None
 
 
 class Sheet(NamedTuple):

@@ -10,6 +10,7 @@ from xenc.tables.columns import Layout, column_name
 from xenc.tables.numbers import Unreadable
 from xenc.tables.sheets import Sheet
 from xenc_runner.session.rows import Rows
+from xenc_schemas.base import Value
 
 _NUMBERS = frozenset((float, int, bool, type(None), np.float64, np.int64))
 _SCALARS = _NUMBERS | {str, np.str_}
@@ -53,7 +54,7 @@ class _RowReader:
             return None
         cells.append(None)
         values = [cells[column] for column in self._columns]
-        originals = {}
+        originals: dict[tuple[int, int], Value] = {}
         for index, categories in self._categories:
             if not categories.textual and isinstance(values[index], str):
                 return None  # a number in text needs the whole row, for its decimal mark

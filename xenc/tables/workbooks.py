@@ -102,7 +102,7 @@ def _lines(page: Any, with_values: Callable[[], Any]) -> Iterator[tuple[int, lis
 
 def _all_rows(page: Any, first: int) -> Iterator[Any]:
     page.reset_dimensions()  # some programs state a size that would cut rows off
-    return iter(page.iter_rows(min_row=first))
+    yield from page.iter_rows(min_row=first)
 
 
 def _result(cell: Any, computed: Any) -> Any:
