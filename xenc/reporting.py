@@ -58,7 +58,9 @@ def report(model: Any, records: Any, path: PathLike | None = None) -> str:
 def _read(records: Any) -> list[Explanation]:
     read = []
     source = records if isinstance(records, str | Path) else "the results"
-    for number, data in enumerate(results.records(records), 1):
+    for number, data in enumerate(
+        results.records([records] if isinstance(records, Explanation) else records), 1
+    ):
         try:
             if not (isinstance(data, dict) and "attribution" in data):
                 read.append(

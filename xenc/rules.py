@@ -2,30 +2,28 @@
 
 import csv
 import io
-import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from xenc.conditions import NUMBER, both, parse_limits
+from xenc.conditions import Condition, Parser, bounded, comma_separated, unquoted
 from xenc.tables.numbers import Numbers, Unreadable
 from xenc_encoder.files import parse_typed_json, read_bytes
-from xenc_encoder.labels import Labels, find_features
-from xenc_runner.session.questions import Rule
+from xenc_encoder.labels import Labels, is_missing, listing, name_key, plain
 from xenc_runner.session.rows import Rows
+from xenc_schemas.base import Floats, Mask, Value
 from xenc_schemas.errors import UsageError, naming
 from xenc_schemas.model import Feature
+from xenc_schemas.ranges import Range, well_formed
 from xenc_schemas.result import Explanation
 
 #: Names, or names and conditions in one string, or each name mapped to None or a range.
 Keep = str | Iterable[str] | Mapping[str, Any]
-
-_CONDITION = re.compile(
-    rf"(?:(?P<low>{NUMBER})\s*(?P<from><=?)\s*)?(?P<name>.+?)\s*(?P<relation><=|>=|==|<|>|=)\s*(?P<value>.+)"
-)
 
 
 class Names:
@@ -33,68 +31,95 @@ class Names:
 
     def __init__(self, features: Sequence[Feature], spelt: Sequence[str]) -> None:
         self.features, self.spelt = features, spelt
+        self._exact = {name: index for index, name in enumerate(spelt)}
+        self._exact |= {feature.name: index for index, feature in enumerate(features)}
+        self._alike: dict[str, set[int]] = defaultdict(set)
 
     def find(self, name: str) -> int:
-        with suppress(UsageError):
-            return find_features([feature.name for feature in self.features], [name])[0]
-        return find_features(self.spelt, [name])[0]
+        if name in self._exact:
+            return self._exact[name]
+        if not self._alike:
+            for known, index in self._exact.items():
+                self._alike[name_key(known)].add(index)
+        alike = self._alike.get(name_key(str(name)), set())
+        if len(alike) == 1:
+            return min(alike)
+        raise UsageError(f"{name!r} is not a feature; the features are {listing(self.spelt)}")
 
-    def split(self, names: str | Iterable[str]) -> list[str]:
-        """A comma-separated list; a name that holds a comma goes in double quotes."""
-        if not isinstance(names, str):
-            return list(names)
-        if names in self.spelt:
-            return [names]
-        return [
-            name.strip()
-            for name in next(csv.reader([names], skipinitialspace=True), [])
-            if name.strip()
-        ]
+    def _items(self, given: str | Iterable[str]) -> list[str]:
+        """Text is a comma-separated list, in which a name with a comma goes in double quotes."""
+        if not isinstance(given, str):
+            return [str(item) for item in given]
+        return [given] if given in self._exact else comma_separated(given)
 
     def positions(self, names: str | Iterable[str]) -> tuple[int, ...]:
-        return tuple(map(self.find, self.split(names)))
+        return tuple(
+            self.find(name if name in self._exact else unquoted(name))
+            for name in self._items(names)
+        )
 
-    def rule(self, keep: Keep) -> Rule:
+    def rule(self, keep: Keep, row: Rows | None = None) -> dict[int, Range | None]:
+        """Each kept feature's range, or None for the row's value.
+
+        Several conditions on one feature must all hold. `row` is the row that the rule is about.
+        """
+        unseen = {} if row is None else {index: own for (_, index), own in row.originals.items()}
+        parser = Parser(self.features, self.find, unseen)
+        conditions: list[Condition]
         if isinstance(keep, Mapping):
-            return {
-                (index := self.find(name)): self._limits(index, own) for name, own in keep.items()
-            }
-        rule: dict[int, dict[str, Any] | None] = {}
-        for item in self.split(keep):
-            with suppress(UsageError):
-                rule[self.find(item)] = None
-                continue
-            for condition in re.split(r"\s+(?:AND|and)\s+", item):
-                index, limits = self._condition(condition)
-                rule[index] = limits and both(rule.get(index) or {}, limits)
+            conditions = [self._mapped(parser, name, given) for name, given in keep.items()]
+        else:
+            conditions = [found for item in self._items(keep) for found in parser.conditions(item)]
+        ranges: dict[int, Range] = {}
+        for index, allowed in conditions:
+            if allowed is not None:
+                ranges[index] = allowed.intersection(ranges.get(index, allowed))
+        rule: dict[int, Range | None] = dict(ranges)
+        for index, allowed in conditions:
+            if allowed is None:
+                rule[index] = None
+        for index, allowed in ranges.items():
+            if row is not None and rule[index] is None:
+                inside = _inside(self.features[index], allowed, row.numbers[:, index])
+                if not inside.all():
+                    raise UsageError(f"the row's {self.spelt[index]!r} is outside the rule")
         return rule
 
-    def _limits(self, index: int, given: Any) -> dict[str, Any] | None:
-        if given is None or isinstance(given, Mapping):
-            return None if given is None else dict(given)
-        if self.features[index].categories is not None:
-            return {"categories": [given] if isinstance(given, str) else list(given)}
-        if not isinstance(given, Sequence) or len(given) != 2:
-            raise UsageError(
-                f"give {self.spelt[index]!r} as (low, high), or None for the row's value"
+    def _mapped(self, parser: Parser, name: str, given: Any) -> Condition:
+        """None, `(low, high)`, labels, or a range in the form that records use."""
+        index = self.find(name)
+        if given is None:
+            return index, None
+        with naming(repr(name)):
+            if isinstance(given, Mapping):
+                return index, self._stated(parser, index, given)
+            if self.features[index].categories is None:
+                if np.shape(np.array(given, dtype=object)) != (2,):
+                    raise UsageError("give it as (low, high), or None for the row's value")
+                low, high = given
+                return index, self._stated(parser, index, {"low": low, "high": high})
+            is_one = isinstance(given, str) or not isinstance(given, Iterable)
+            labels = [given] if is_one else given
+            return index, parser.labelled(
+                index, [None if is_missing(label) else plain(label) for label in labels]
             )
-        return {"low": given[0], "high": given[1]}
 
-    def _condition(self, text: str) -> tuple[int, dict[str, Any] | None]:
-        """`name`, `name <= 3`, `1 < name <= 3`, `name = label|label`, or a record's own words."""
-        if parts := _CONDITION.fullmatch(text):
-            index, words = self.find(parts["name"]), f"{parts['relation']} {parts['value']}"
-        elif named := [name for name in self.spelt if text.startswith(f"{name} ")]:
-            index, words = self.find(name := max(named, key=len)), text.removeprefix(name)
-        else:
-            return self.find(text), None
-        limits = parse_limits(self.features[index], words.strip())
-        if parts and parts["low"] is not None:
-            lower = parse_limits(
-                self.features[index], f"{parts['from'].replace('<', '>')} {parts['low']}"
-            )
-            limits = both(limits, lower)
-        return index, limits
+    def _stated(self, parser: Parser, index: int, given: Mapping[str, Any]) -> Range:
+        try:
+            plain_data = msgspec.to_builtins(dict(given), enc_hook=lambda value: value.tolist())
+            allowed = Range.from_stated(well_formed(plain_data))
+        except (AttributeError, ValueError) as cause:
+            raise UsageError(str(cause)) from None
+        if self.features[index].categories is None:
+            if allowed.categories or allowed.other:
+                raise UsageError("it is numeric; give its bounds, not categories")
+            if allowed.categories is not None:
+                return allowed
+            return replace(bounded(allowed.low, allowed.high), missing=allowed.missing)
+        if allowed.categories is None:
+            raise UsageError("it is categorical; give its categories, not bounds")
+        listed = parser.labelled(index, allowed.categories)
+        return replace(listed, other=listed.other or allowed.other, missing=allowed.missing)
 
     def costs(self, given: Any) -> dict[int, float]:
         """From a mapping, or a JSON or CSV file of names and costs. Other features cost 1."""
@@ -137,26 +162,37 @@ def _cost_file(path: Path) -> list[tuple[str, Any]]:
         ) from None
 
 
+def _inside(feature: Feature, allowed: Range, column: Floats) -> Mask:
+    """Which of a column's numbers or category codes a range allows."""
+    if allowed.categories is None:
+        inside = (allowed.low <= column) & (column <= allowed.high)
+    else:
+        labels = Labels(feature)
+        codes = [labels.code(label) for label in allowed.categories]
+        if allowed.other:
+            codes.append(labels.other)
+        inside = np.isin(column, codes)
+    return inside | (np.isnan(column) & allowed.missing)
+
+
+def _only(feature: Feature, own: Value) -> Range:
+    """The range of a single value."""
+    if own is None:
+        return Range(categories=(), missing=True)
+    if feature.categories is not None:
+        return Range(categories=(own,))
+    if float(own) == feature.sentinel:  # a linear model's table holds its sentinel as missing
+        return Range(float(own), float(own), missing=not feature.cuts)
+    return Range(float(own), float(own))
+
+
 def coverage(record: Explanation, names: Names, table: Rows) -> int:
     """How many of the table's rows the record's reason applies to."""
     covered = np.ones(len(table.numbers), dtype=bool)
     for name, own in zip(record.features, record.values, strict=True):
         index = names.find(name)
-        feature, column = names.features[index], table.numbers[:, index]
-        only = {"categories": [own] * (own is not None), "other": False, "missing": own is None}
-        limits: dict[str, Any] = record.ranges[name] if record.ranges else only
-        if "categories" not in limits:
-            low, high = limits["low"], limits["high"]
-            inside = (column >= (-np.inf if low is None else low)) & (
-                column <= (np.inf if high is None else high)
-            )
-        elif feature.categories is None:
-            inside = np.isin(column, [*map(float, limits["categories"])])
-        else:
-            labels = Labels(feature)
-            inside = np.isin(
-                column, [*map(labels.code, limits["categories"]), *[labels.other] * limits["other"]]
-            )
-        covered &= inside | (np.isnan(column) & limits["missing"])
+        feature = names.features[index]
+        allowed = Range.from_stated(record.ranges[name]) if record.ranges else _only(feature, own)
+        covered &= _inside(feature, allowed, table.numbers[:, index])
     covered[list(table.faults)] = False
     return int(covered.sum())

@@ -31,6 +31,8 @@ def verify(
     model: Any, records: Any, *, solver: str = "native", timeout: float | None = None
 ) -> list[Verdict]:
     """One verdict a record. `records` is a result file, or records or mappings in memory."""
+    if isinstance(records, msgspec.Struct):
+        records = [records]
     return list(verdicts(as_model(model), results.records(records), solver, timeout))
 
 

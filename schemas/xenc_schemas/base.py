@@ -17,3 +17,8 @@ Array: TypeAlias = NDArray[Any]
 
 class Record(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Immutable, and strict about keys: a misspelt one must not pass for an absent one."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record as plain data, with the keys and values that its JSON has."""
+        data: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return data

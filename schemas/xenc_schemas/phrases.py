@@ -37,7 +37,7 @@ def _end(edge: float, own: Value, spare: float, *, up: bool) -> str:
     return value(edge)
 
 
-def range_words(name: str, own: Value, limits: dict[str, Any]) -> str:
+def range_words(name: str, own: Value, limits: Any) -> str:
     also = ["missing"] * bool(limits["missing"])
     if "categories" in limits:
         options = [

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Self, TypedDict
 
+import msgspec
+
 from xenc_schemas.base import Label
 
 
@@ -17,6 +19,24 @@ class StatedRange(TypedDict, total=False):
     categories: list[Label]
     other: bool
     missing: bool
+
+
+def well_formed(given: object) -> StatedRange:
+    """Plain data as a stated range. Raises ValueError, as a stray key must not pass unread."""
+    try:
+        stated = msgspec.convert(given, StatedRange)
+    except msgspec.ValidationError as cause:
+        raise ValueError(f"a range is malformed: {cause}") from None
+    assert isinstance(given, dict)
+    keys = (
+        ("categories", "other", "missing") if "categories" in stated else ("low", "high", "missing")
+    )
+    if stray := given.keys() - keys:
+        raise ValueError(f"a range with {', '.join(keys)} cannot also have {min(stray)!r}")
+    allowed = Range.from_stated(stated)
+    if not allowed.low <= allowed.high:
+        raise ValueError(f"a range cannot run from {allowed.low} to {allowed.high}")
+    return stated
 
 
 @dataclass(frozen=True)
@@ -55,3 +75,22 @@ class Range:
             "high": self.high if math.isfinite(self.high) else None,
             "missing": self.missing,
         }
+
+    def intersection(self, second: "Range") -> "Range":
+        """The values that two ranges of one feature both allow."""
+        missing = self.missing and second.missing
+        if self.categories is None and second.categories is None:
+            low, high = max(self.low, second.low), min(self.high, second.high)
+            if low <= high:
+                return Range(low, high, missing=missing)
+        shared = tuple(own for own in self.categories or () if own in (second.categories or ()))
+        return Range(categories=shared, other=self.other and second.other, missing=missing)
+
+    # The three methods below serve the runner until it takes a Range, and go then.
+    def get(self, key: str) -> object:
+        return self.stated().get(key)
+
+    __getitem__ = get
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.stated()

@@ -1,10 +1,11 @@
 """Result records, one a row."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from xenc_schemas import phrases
 from xenc_schemas.base import Record, Value
 from xenc_schemas.certificate import Certificate, StatedAtom
+from xenc_schemas.ranges import StatedRange
 
 Status: TypeAlias = Literal[
     "proved", "unfinished", "infeasible", "error", "refuted", "redundant", "unknown"
@@ -47,7 +48,7 @@ class Explanation(Record, frozen=True):
     confidence: float | None = None
     kind: Kind = "abductive"
     claim: list[StatedAtom] | None = None
-    ranges: dict[str, dict[str, Any]] | None = None
+    ranges: dict[str, StatedRange] | None = None
     coverage: int | None = None
     cost: float | None = None
     lower_bound: int | float | None = None

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from xenc_schemas import phrases
+from xenc.rendering import numbers, phrases
 from xenc_schemas.model import Decision
 from xenc_schemas.result import AnyRecord, Attribution, Explanation, Prediction, Verdict
 
@@ -72,7 +72,9 @@ class Printer:
 
     def __init__(self, decision: Decision) -> None:
         self.label_width = max([10, *(len(printable(str(label))) for label in decision.classes)])
-        self.label_width += 2 * (decision.task == "regression")
+        if decision.task == "regression":
+            self.label_width += 2
+        self.decision = decision
         self.probable = decision.link != "none" and decision.task != "regression"
         self.mct_width = 20 if decision.reject or decision.task == "regression" else 10
         self.width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10**9
@@ -82,9 +84,7 @@ class Printer:
         if isinstance(record, Attribution):
             yield from _attribution(record)
         elif isinstance(record, Verdict):
-            left_out = f" (not checked: {', '.join(record.unchecked)})" * bool(record.unchecked)
-            said = ": ".join(filter(None, [record.verdict, record.message]))
-            yield printable(f"row {record.row}: {said}{left_out}")
+            yield printable(_verdict(record))
         else:
             columns = self._columns(record)
             if not self.started:
@@ -93,30 +93,29 @@ class Printer:
                 yield "".join(title.ljust(width + 2) for title, width, _ in columns) + last
             lead = "".join(printable(cell).ljust(width) + "  " for _, width, cell in columns)
             if isinstance(record, Prediction):
-                scores = record.score if isinstance(record.score, list) else [record.score]
-                yield lead + printable(
-                    f"error: {record.message}"
-                    if record.message
-                    else ", ".join(f"{s:.6g}" for s in scores)
-                )
+                yield lead + printable(_scores(record))
             else:
                 yield from self._reason(lead, record)
 
     def _columns(self, record: Prediction | Explanation) -> list[tuple[str, int, str]]:
         label = record.prediction
-        shown = "" if label is None else f"{label:.7g}" if isinstance(label, float) else str(label)
+        shown = ""
+        if label is not None:
+            shown = f"{label:.7g}" if isinstance(label, float) else str(label)
         columns = [("row", 5, str(record.row)), ("prediction", self.label_width, shown)]
         if self.probable:
             columns.append(("own", 6, _percent(record.probability)))
         if self.probable and isinstance(record, Explanation):
-            columns.append(("guaranteed", 10, _percent(record.confidence)))
+            columns.append(("guaranteed", 10, phrases.confidence(record)))
         if isinstance(record, Explanation):
-            columns.append(("MCT", self.mct_width, phrases.mct(record)))
+            columns.append(("MCT", self.mct_width, phrases.mct(record, self.decision)))
         return columns
 
     def _reason(self, lead: str, record: Explanation) -> Iterator[str]:
-        first, *rest = map(printable, record.conditions or [phrases.reason(record)])
-        line = lead + "change " * (record.kind == "contrastive" and bool(record.features)) + first
+        first, *rest = map(printable, phrases.conditions(record) or [phrases.reason(record)])
+        if record.kind == "contrastive" and record.features:
+            first = f"change {first}"
+        line = lead + first
         for words in rest:
             if len(line) + len(words) + 3 > self.width:
                 yield line + ","
@@ -127,8 +126,24 @@ class Printer:
         yield from ("       " + printable(note) for note in _notes(record))
 
 
+def _verdict(record: Verdict) -> str:
+    line = f"row {record.row}: {record.verdict}"
+    if record.message:
+        line += f": {record.message}"
+    if record.unchecked:
+        line += f" (not checked: {', '.join(record.unchecked)})"
+    return line
+
+
+def _scores(record: Prediction) -> str:
+    if record.message:
+        return f"error: {record.message}"
+    scores = record.score if isinstance(record.score, list) else [record.score]
+    return ", ".join(f"{score:.6g}" for score in scores)
+
+
 def _percent(probability: float | None) -> str:
-    return "" if probability is None else phrases.percent(probability)
+    return "" if probability is None else numbers.percent(probability)
 
 
 def _notes(record: Explanation) -> Iterator[str]:
@@ -138,21 +153,21 @@ def _notes(record: Explanation) -> Iterator[str]:
         yield f"the given reason is {found}"
     if record.witness is not None and record.kind != "contrastive":
         yield "counterexample: " + ", ".join(
-            f"{name} = {phrases.value(value)}" for name, value in record.witness.items()
+            f"{name} = {numbers.value(value)}" for name, value in record.witness.items()
         )
     lists = (
         (record.redundant, "each could be dropped"),
         (record.added, "added"),
         (record.removed, "removed"),
-        (record.widened, "domain widened for"),
     )
     yield from (f"{what}: {', '.join(names)}" for names, what in lists if names)
-    counts = (
-        (record.coverage, "rows covered"),
-        (record.cost, "cost"),
-        (record.lower_bound, "no reason is under"),
-    )
-    yield from (f"{what}: {count:g}" for count, what in counts if count is not None)
+    yield from phrases.caveats(record)
+    if record.coverage is not None:
+        yield f"rows covered: {record.coverage}"
+    if record.cost is not None:
+        yield f"cost: {numbers.rounded(record.cost, 6, up=True)}"
+    if record.lower_bound is not None:
+        yield f"no reason is under: {numbers.rounded(record.lower_bound, 6, up=False)}"
     if record.status in ("unfinished", "unknown", "infeasible", "error"):
         said = not record.features and record.status in ("infeasible", "error")
         yield record.status if said else f"{record.status}: {record.message}"

@@ -1,0 +1,1 @@
+"""Records as people read them: `numbers` rounds, `phrases` words them, and `notebook` is HTML."""

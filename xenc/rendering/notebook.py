@@ -1,0 +1,14 @@
+"""Records as HTML for a notebook."""
+
+from html import escape
+
+from xenc.rendering import phrases
+from xenc_schemas.result import Explanation
+
+
+def html(record: Explanation) -> str:
+    title, lead = escape(phrases.headline(record)), escape(phrases.introduction(record))
+    items = "".join(f"<li>{escape(words)}</li>" for words in phrases.conditions(record))
+    domain = "; ".join(filter(None, [record.domain or "not stated", phrases.widening(record)]))
+    footer = f"<small>Domain: {escape(domain)}.</small>"
+    return f"<div><b>{title}</b> {lead}<ul>{items}</ul>{footer}</div>"

@@ -1,0 +1,159 @@
+"""A record in plain words. The terminal, `str`, notebooks and the report all use these."""
+
+import math
+
+from xenc import conditions as grammar
+from xenc.rendering.numbers import percent, rounded, shortened, value
+from xenc_schemas.base import Value
+from xenc_schemas.claim import DOWN, UP
+from xenc_schemas.model import Decision
+from xenc_schemas.ranges import Range
+from xenc_schemas.result import Explanation
+
+_RANGE_LEEWAY = 1e-3  # the share of a range that its printed ends may give up
+_UNPROVED = ("refuted", "unknown", "error")
+
+
+def conditions(record: Explanation) -> list[str]:
+    """The reason, a feature at a time."""
+    return [
+        _condition(record, name, own)
+        for name, own in zip(record.features, record.values, strict=True)
+    ]
+
+
+def _condition(record: Explanation, name: str, own: Value) -> str:
+    if record.kind == "contrastive" and record.witness is not None:
+        return f"{name} from {value(own)} to {value(record.witness[name])}"
+    if record.ranges is None:
+        return grammar.value_words(name, own)
+    allowed = Range.from_stated(record.ranges[name])
+    if record.status not in _UNPROVED:  # part of a refuted rule may hold, so that stays whole
+        allowed = _with_short_ends(allowed, own)
+    return grammar.range_words(name, allowed)
+
+
+def _with_short_ends(allowed: Range, own: Value) -> Range:
+    """A range just inside this one, with short decimals for ends, that still holds the row."""
+    if allowed.categories is not None or not isinstance(own, int | float):
+        return allowed
+
+    def inward(end: float, *, up: bool) -> float:
+        if math.isinf(end):
+            return end
+        width = allowed.high - allowed.low
+        size = width if math.isfinite(width) else abs(end)
+        return float(shortened(end, min(size * _RANGE_LEEWAY, abs(own - end)), up=up))
+
+    low, high = inward(allowed.low, up=True), inward(allowed.high, up=False)
+    return Range(low, high, missing=allowed.missing)
+
+
+def reason(record: Explanation) -> str:
+    words = ", ".join(conditions(record))
+    if record.status in ("infeasible", "error") and not words:
+        return record.message or record.status
+    if record.kind == "contrastive":
+        return f"change {words}" if words else "no change was found in time"
+    if record.status in _UNPROVED:
+        return words or "no features"
+    return words or "holds whatever the features are"
+
+
+def _is_regression(record: Explanation) -> bool:
+    sides = {(atom.plus, atom.minus) for atom in record.claim or ()}
+    return isinstance(record.prediction, float) and sides == {UP, DOWN}
+
+
+def effect(record: Explanation) -> str:
+    """What a contrastive record's change achieves."""
+    if record.claim is None:
+        return "the decision changes"
+    if _is_regression(record):
+        return "the prediction moves further than was allowed"
+    return "the threshold is no longer met, though the decision may stand"
+
+
+def introduction(record: Explanation, decision: Decision | None = None) -> str:
+    """The sentence that leads a list of the record's conditions."""
+    if not record.features:
+        return reason(record)
+    if record.kind == "contrastive":
+        return f"With these changes {effect(record)}:"
+    aim = "the prediction" if record.claim is None else "the prediction and its threshold"
+    outcome = "gets the same decision"
+    if _is_regression(record):
+        aim, outcome = "a prediction that close", "gets a prediction as close as was asked"
+    if record.status == "refuted":
+        return f"These conditions do not force {aim}:"
+    if record.status in _UNPROVED:
+        return f"It is not known whether these conditions force {aim}:"
+    if promise := guarantee(record, decision):
+        outcome += f", with {promise}"
+    if record.coverage is not None:
+        return f"Every case like this ({record.coverage} rows of the table) {outcome}:"
+    return f"Every case like this {outcome}:"
+
+
+def mct(record: Explanation, decision: Decision | None = None) -> str:
+    """The worst score, rounded to the worse side, or in full if that side is not known."""
+    worst = record.mct
+    if worst is None:
+        return ""
+    if isinstance(worst, list):
+        lowest, highest = worst
+        return f"{rounded(lowest, up=False)} to {rounded(highest, up=True)}"
+    if isinstance(record.score, list):  # a lead over the other classes
+        return rounded(worst, up=False)
+    if decision is not None:
+        is_lower_class = decision.task == "binary" and record.prediction == decision.classes[0]
+        return rounded(worst, up=is_lower_class)
+    if record.score is None or worst == record.score:
+        return value(worst)
+    return rounded(worst, up=worst > record.score)
+
+
+def confidence(record: Explanation) -> str:
+    """The least probability that the reason allows, rounded down."""
+    if record.confidence is None:
+        return ""
+    # Only a unanimous vote is certain. A logistic or a softmax reaches 1 by rounding alone.
+    if record.confidence == 1 and record.mct not in (0, 1):
+        return percent(math.nextafter(1, 0))
+    return percent(record.confidence)
+
+
+def guarantee(record: Explanation, decision: Decision | None = None) -> str:
+    if record.confidence is not None:
+        return f"confidence at least {confidence(record)}"
+    if isinstance(record.mct, list):
+        return f"score within {mct(record)}"
+    if record.mct is not None:
+        return f"worst score {mct(record, decision)}"
+    return ""
+
+
+def widening(record: Explanation) -> str:
+    """Where the domain was stretched to hold the row, if anywhere."""
+    if not record.widened:
+        return ""
+    return f"domain widened for: {', '.join(record.widened)}"
+
+
+def caveats(record: Explanation) -> list[str]:
+    """What a reader of the bare conditions would otherwise get wrong."""
+    notes = []
+    if record.kind == "contrastive" and record.features and record.claim is not None:
+        notes.append(f"then {effect(record)}")
+    if record.widened:
+        notes.append(widening(record))
+    return notes
+
+
+def headline(record: Explanation) -> str:
+    notes = ", ".join(filter(None, [record.status, guarantee(record)]))
+    return f"row {record.row}: {value(record.prediction)} ({notes})"
+
+
+def sentence(record: Explanation) -> str:
+    return "; ".join([f"{headline(record)}: {reason(record)}", *caveats(record)])
