@@ -4,12 +4,16 @@ import hashlib
 from typing import Literal, TypeAlias
 
 import msgspec
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from xenc_schemas.base import Label, Record
 from xenc_schemas.domain import Limits
+from xenc_schemas.formula import Operation
 
-Link: TypeAlias = Literal["none", "logistic", "softmax", "probability", "exp", "square"]
+Link: TypeAlias = Literal[
+    "none", "logistic", "softmax", "probability", "exp", "square", "sigmoids", "formula"
+]
 Blank: TypeAlias = Literal["NaN", "None"]
 Arithmetic: TypeAlias = Literal["float32", "float64"]
 
@@ -28,6 +32,9 @@ class Feature(Record, frozen=True):
     reads as each. `sentinel` is a number that stands for missing. `columns` are the table's
     one-hot columns behind a group. Behind a pipeline, `blank` is the one Python value that it takes
     for missing text, and `doubles` says that the cuts hold only for float64 input.
+
+    The library refuses a row with a number below `least` or above `greatest`. A linear model's
+    weights multiply the value of `formula` at the number, where it has one.
     """
 
     name: str
@@ -40,6 +47,9 @@ class Feature(Record, frozen=True):
     columns: list[str] | None = None
     blank: Blank | None = None
     doubles: bool = False
+    least: float | None = None
+    greatest: float | None = None
+    formula: list[Operation] = []
 
     @property
     def cell_count(self) -> int:
@@ -96,7 +106,12 @@ class Decision(Record, frozen=True, omit_defaults=False):
     Binary: the upper class needs a score above `cutoff`, or equal to it if `upper_at_tie`.
     Distances are measured from `boundary`, which differs from `cutoff` only by the library's
     rounding. A closed `reject` band replaces both. Multiclass: the first maximum of the scores, or
-    of the rounded probabilities. `link` is applied to the score times `slope`.
+    the last if `upper_at_tie`. The library may first round them, to probabilities if it
+    `compares_probabilities`, or by dividing them by `compares_shares_of`.
+
+    `link` is applied to the score times `slope`. "sigmoids" gives each class the logistic of its
+    own score. With "formula", `formula` maps the score to the upper class's probability, or to a
+    regression's prediction.
     """
 
     task: Literal["binary", "multiclass", "regression"]
@@ -109,17 +124,31 @@ class Decision(Record, frozen=True, omit_defaults=False):
     upper_at_tie: bool = False
     reject: tuple[float, float] | None = None
     compares_probabilities: bool = False
+    compares_shares_of: float | UnsetType = UNSET
+    formula: list[Operation] | UnsetType = UNSET
 
     @property
     def slope(self) -> float:
         return self.link_scale / self.link_divisor
+
+    @property
+    def rounds_scores(self) -> bool:
+        """Whether two classes with different scores can tie."""
+        return self.compares_probabilities or self.compares_shares_of is not UNSET
+
+    @property
+    def version(self) -> Literal[1, 2]:
+        """The first version of the formats that can hold this rule."""
+        last_wins = self.task == "multiclass" and self.upper_at_tie
+        new_link = self.link in ("sigmoids", "formula")
+        return 2 if last_wins or new_link or self.compares_shares_of is not UNSET else 1
 
 
 class Model(Record, frozen=True, kw_only=True):
     """A predictor with its domain. `named` is false when the names were made up from positions."""
 
     format: Literal["xenc-model"]
-    version: Literal[1]
+    version: Literal[1, 2]
     source: str
     features: list[Feature]
     named: bool = True
@@ -127,6 +156,11 @@ class Model(Record, frozen=True, kw_only=True):
     domain: dict[str, Limits] = {}
     importance: list[float]
     body: Ensemble | Linear
+
+    @property
+    def narrows_integers(self) -> bool:
+        """Whether the library passes an array of integers through float32."""
+        return self.source.startswith("LightGBM")
 
 
 class LinearFile(Record, frozen=True, kw_only=True):
@@ -150,12 +184,25 @@ def normalised(model: Model) -> bytes:
     msgspec knows a default by identity, which floats and text lose when copied, so the records that
     have such defaults write every field.
     """
-    return msgspec.json.encode(model) + b"\n"
+    return msgspec.json.encode(replace(model, version=_version(model))) + b"\n"
+
+
+def _version(model: Model) -> Literal[1, 2]:
+    """A model is written in the first version that can hold it, so older ones keep their digest."""
+    for feature in model.features:
+        if feature.formula or feature.least is not None or feature.greatest is not None:
+            return 2
+        if feature.cuts and isinstance(model.body, Linear):
+            return 2
+    return model.decision.version
 
 
 def digest(model: Model) -> str:
     """Identifies what the model computes and over which domain, whatever its file or source."""
-    return hashlib.sha256(normalised(replace(model, source="", importance=[]))).hexdigest()
+    # Which rows the library refuses bears on no proof, except through the domain.
+    features = [replace(feature, least=None, greatest=None) for feature in model.features]
+    computed = replace(model, source="", importance=[], features=features)
+    return hashlib.sha256(normalised(computed)).hexdigest()
 
 
 def fingerprint(model: Model) -> str:

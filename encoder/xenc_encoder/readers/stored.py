@@ -13,7 +13,7 @@ from xenc_schemas.model import Decision, Feature, Linear, LinearFile, Model, dig
 
 
 def read(document: dict[str, Any]) -> Model:
-    if isinstance(version := document.get("version"), int) and version > 1:
+    if isinstance(version := document.get("version"), int) and version > 2:
         raise ModelError(f"format version {version} is not known; upgrade xenc")
     try:
         if "kind" in document:
@@ -58,6 +58,7 @@ def file_bytes(model: Model) -> bytes:
         upper_at_tie=decision.upper_at_tie,
         link="logistic" if decision.link == "logistic" else "none",
     )
-    if digest(_from_linear_file(file)) != digest(model):
+    typed = _from_linear_file(file)
+    if digest(typed) != digest(model) or typed.features != model.features:
         return normalised(model)
     return msgspec.json.encode(file) + b"\n"
