@@ -115,7 +115,7 @@ def fit_reject(
         )
     else:
         click.echo(
-            f"Reject scores from {band.low:.6g} to {band.high:.6g}: {band.rejected:.1%} of rows, "
+            f"Reject scores from {float(band.low)} to {float(band.high)}: {band.rejected:.1%} of rows, "
             f"leaving {band.error:.1%} of the rest wrong. Wrote {output}."
         )
 

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from contextlib import suppress
 
 from xenc.tables.dialect import is_undecoded, quoted
@@ -15,12 +16,13 @@ _WHOLE = re.compile(r"0*(\d+)(?:\.0*)?")
 
 
 def _tidy(label: str) -> str:
-    return unicodedata.normalize("NFC", label.strip())
+    """The label with composed accents, and one plain space for each run of any kind of space."""
+    return unicodedata.normalize("NFC", " ".join(label.split()))
 
 
 def _likeness(label: str) -> str:
     """What a label keeps when someone changes its case, or a spreadsheet takes it for a number."""
-    text = _tidy(label).casefold()
+    text = "".join(filter(str.isprintable, _tidy(label))).casefold()
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text
 
@@ -36,7 +38,11 @@ class Categories(Labels):
         self.textual = bool(texts) or (not self.categories and self.spans is None)
         self._by_spelling: dict[str, Label] = {}
         if self.textual:
-            self._by_spelling = {_tidy(str(label)): label for label in self.categories}
+            tidied = [_tidy(str(label)) for label in self.categories]
+            counts = Counter(tidied)
+            for label, text in zip(self.categories, tidied, strict=True):
+                if counts[text] == 1:  # otherwise only the exact spelling tells them apart
+                    self._by_spelling[text] = label
             self._by_spelling.update({label: label for label in texts})
         self._by_likeness = {_likeness(label): label for label in texts}
 
@@ -80,7 +86,7 @@ class Categories(Labels):
                 f"{quoted(cell)} is no category of the model; "
                 f'if it stands for missing, give `missing="{text}"`'
             )
-        return text or None
+        return cell.strip() or None
 
     def _from_digits(self, cell: str) -> Value:
         try:

@@ -10,7 +10,7 @@ from xenc.tables import dtypes
 from xenc.tables.categories import Categories
 from xenc.tables.columns import Layout
 from xenc.tables.dialect import is_undecoded, quoted
-from xenc.tables.numbers import Contradicted, Numbers, Unreadable
+from xenc.tables.numbers import Contradicted, Numbers, Unreadable, joined_text
 from xenc.tables.sheets import Chunk, Column, Sheet
 from xenc_encoder.labels import is_missing, plain, shown
 from xenc_runner.session.rows import Rows
@@ -116,10 +116,7 @@ class Converter:
     def _learn(self, columns: Iterable[Column]) -> set[str]:
         doubtful: set[str] = set()
         for cells in columns:
-            if _holds_numbers(cells):
-                continue
-            text = _joined(cells)
-            if text is None or "," in text or ("." in text and self.numbers.mark != "."):
+            if not _holds_numbers(cells):
                 doubtful |= self.numbers.learn(cells)
         return doubtful
 
@@ -127,7 +124,7 @@ class Converter:
         """The column's numbers, if no cell needs more than Python's own reading of it."""
         if _holds_numbers(cells):
             return np.asarray(cells, dtype=float)
-        text = _joined(cells)
+        text = joined_text(cells)
         if text is None or "_" in text:
             return None
         if "." in text and self.numbers.mark != ".":
@@ -142,14 +139,6 @@ class Converter:
 
 def _holds_numbers(cells: Column) -> bool:
     return isinstance(cells, np.ndarray) and dtypes.is_numeric(cells.dtype)
-
-
-def _joined(cells: Column) -> str | None:
-    """All the cells' text, for a quick search; None if some are not text."""
-    try:
-        return "".join(cells)
-    except TypeError:
-        return None
 
 
 def as_id(cell: object) -> Value:

@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from xenc_runner.session.rows import NumberType
+from xenc_schemas.base import Array
 from xenc_schemas.errors import TableError
 from xenc_schemas.model import Feature
 
@@ -55,6 +56,27 @@ def _named_number_type(name: str) -> NumberType:
     if name in _NARROW:
         return "float32"
     return "integer" if name.startswith(("int", "uint", "bool")) else "float64"
+
+
+def check_float32_cast(feature: Feature, cells: Array) -> None:
+    """LightGBM rounds an array that is not of floats to float32, which may cross a cut."""
+    try:
+        exact = cells.astype(float)
+    except (TypeError, ValueError, OverflowError):
+        return  # these are not all numbers, which the converter will report
+    with np.errstate(over="ignore"):
+        rounded = exact.astype(np.float32).astype(float)
+    if feature.categories is not None or np.array_equal(exact, rounded, equal_nan=True):
+        return
+    crosses = np.searchsorted(feature.cuts, exact, "right") != np.searchsorted(
+        feature.cuts, rounded, "right"
+    )
+    if crosses.any():
+        raise TableError(
+            f"LightGBM rounds an array of {cells.dtype} to float32, which changes how it splits "
+            f"{exact[crosses][0]:.17g} in {feature.name!r}; "
+            "convert the array to float64, for LightGBM as well as for xenc"
+        )
 
 
 def check_blanks(feature: Feature, blanks: Iterable[object]) -> None:

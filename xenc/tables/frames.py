@@ -40,7 +40,7 @@ def read(table: Any, layout: Layout) -> Iterator[Rows]:
     rows = [_with_names(row) for row in table]
     if any(isinstance(row, Mapping) for row in rows):
         return _from_records(rows, layout, _series_names(table))
-    return _by_position(np.array(rows, dtype=object), layout, _series_names(table))
+    return _from_lists(np.array(rows, dtype=object), layout, _series_names(table))
 
 
 def plain_sheet(table: Any) -> Sheet:
@@ -270,10 +270,23 @@ def _from_array(
     for feature, column in layout.matched(layout.in_order):
         if feature.blank:
             dtypes.check_blanks(feature, filter(is_missing, array[..., column].flat))
+        if layout.model.narrows_integers and array.dtype.kind != "f":
+            dtypes.check_float32_cast(feature, np.atleast_2d(array)[:, column])
         labels = feature.categories or []
         as_given = feature.spans is not None or not layout.model.named
         if not as_given and not any(isinstance(label, str) for label in labels):
             dtypes.check_codes(feature, labels, "give a frame, as in training")
+    return rows
+
+
+def _from_lists(array: Array, layout: Layout, index: Sequence[Value] | None) -> Iterator[Rows]:
+    """Lists of values have no type of their own, but whole numbers make an array of integers."""
+    rows = _by_position(array, layout, index)
+    if not layout.model.narrows_integers or not array.size:
+        return rows
+    if all(isinstance(cell, int | np.integer) for cell in array.flat):
+        for feature, column in layout.matched(layout.in_order):
+            dtypes.check_float32_cast(feature, np.atleast_2d(array)[:, column])
     return rows
 
 

@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from numbers import Number
 
 import numpy as np
 
 from xenc.tables.dialect import Dialect, Mark, is_undecoded, quoted
+from xenc.tables.sheets import Column
 
 MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"))
 _WORDS = {**dict.fromkeys(MISSING, math.nan), "true": 1.0, "false": 0.0}
@@ -16,6 +16,7 @@ _SPACE = "[ \u00a0\u202f'\u2019]"
 _OTHER: dict[Mark, Mark] = {".": ",", ",": "."}
 #: A decimal with three places, or a whole number with one thousands separator.
 _AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_ALL_AMBIGUOUS = re.compile(r"(?:-?(?:[1-9]\d{0,2}\.\d{3}|\d*)\n)*+")
 _DECIMAL = {mark: re.compile(rf"[-+]?(\d+[{mark}]\d*|[{mark}]\d+)(e[-+]?\d+)?") for mark in _OTHER}
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d*)?")
@@ -30,6 +31,14 @@ class Unreadable(ValueError):
 
 class Contradicted(Unreadable):
     """The cell shows that earlier ones, which could be read two ways, were read the wrong way."""
+
+
+def joined_text(cells: Column) -> str | None:
+    """The cells, one a line, for a quick search; None if some are not text."""
+    try:
+        return "\n".join(cells)
+    except TypeError:
+        return None
 
 
 def _clean(cell: str) -> str:
@@ -55,9 +64,15 @@ class Numbers:
         self._example: str | None = None  # the cell that settled the mark
         self._assumed = False
 
-    def learn(self, cells: Iterable[object]) -> set[str]:
+    def learn(self, cells: Column) -> set[str]:
         """Take note of what the cells show. Returns the marks in those that show nothing."""
         doubtful: set[str] = set()
+        if (column := joined_text(cells)) is not None:  # most columns need no look at each cell
+            marks = {mark for mark in _OTHER if mark in column}
+            if marks <= {self.mark}:
+                return doubtful
+            if marks == {"."} and _ALL_AMBIGUOUS.fullmatch(column + "\n"):
+                return {"."}
         for cell in cells:
             if self.grouped:
                 break
