@@ -115,8 +115,9 @@ def fit_reject(
         )
     else:
         click.echo(
-            f"Reject scores from {float(band.low)} to {float(band.high)}: {band.rejected:.1%} of rows, "
-            f"leaving {band.error:.1%} of the rest wrong. Wrote {output}."
+            f"Reject scores from {float(band.low)} to {float(band.high)}: "
+            f"{band.rejected:.1%} of rows, leaving {band.error:.1%} of the rest wrong. "
+            f"Wrote {output}."
         )
 
 
