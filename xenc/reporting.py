@@ -3,148 +3,227 @@
 import math
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
 
 from xenc import pages, results
 from xenc.model import Model, PathLike, as_model
+from xenc.rendering import numbers, phrases
 from xenc.rules import Names
-from xenc.verifying import as_record
+from xenc.verifying import solving_verifier
 from xenc_encoder.files import write_file
+from xenc_runner.verify import stated
 from xenc_runner.verify.checker.semantics import Refusal
-from xenc_schemas import phrases
+from xenc_runner.verify.verdicts import Verifier
 from xenc_schemas.domain import Limits
 from xenc_schemas.errors import TableError, UsageError
-from xenc_schemas.result import Explanation
+from xenc_schemas.model import Decision
+from xenc_schemas.ranges import Range
+from xenc_schemas.result import Explanation, Verdict
+
+_LARGEST_DRAWN = 1e30
 
 
-def report(model: Any, records: Any, path: PathLike | None = None) -> str:
-    """The page's text, also written to `path` if given. `records` are in a file or memory."""
-    loaded, read = as_model(model), _read(records)
-    reasons = [record for record in read if record.features or record.status == "proved"]
-    counts = Counter(name for record in reasons for name in record.features)
-    positions = {name: position for position, name in enumerate(counts)}
-    chances = [
-        [r.probability, r.confidence]
-        for r in reasons
-        if r.probability is not None and r.confidence is not None
-    ]
-    scores = [
-        [r.score, r.mct] for r in reasons if isinstance(r.score, float) and isinstance(r.mct, float)
-    ]
-    data = {
-        "rows": [_row(record, positions) for record in read],
-        "extents": [_extent(loaded, name, reasons) for name in counts],
-        "sizes": Counter(len(record.features) for record in reasons),
-        "measure": "confidence" if chances else "score",
-        "pairs": [[float(f"{number:.4g}") for number in pair] for pair in chances or scores],
-    }
-    page = pages.render(
-        "report.html",
-        data=data,
-        source=loaded.record.source,
-        domains=sorted({record.domain or loaded.domain for record in read}),
-        statuses=Counter(record.status for record in read).most_common(),
-        mean_size=f"{counts.total() / max(len(reasons), 1):.1f}",
-        feature_count=len(loaded.features),
-        frequencies=[
-            (name, round(100 * count / len(reasons))) for name, count in counts.most_common()
-        ],
-    )
+class _Entry(NamedTuple):
+    """A record, the fields that it states, and what verifying found."""
+
+    record: Explanation
+    fields: list[str]
+    verdict: Verdict
+
+    @property
+    def verified(self) -> bool:
+        return self.verdict.verdict in ("certified", "re-solved")
+
+    @property
+    def status(self) -> str:
+        """The status as the page shows it. Only a verified record is called proved."""
+        if "status" not in self.fields:
+            return "no status"
+        if self.verified:
+            return self.record.status
+        return f"stated as {self.record.status}"
+
+
+def report(model: Any, records: Any, path: PathLike | None = None, *, verify: bool = False) -> str:
+    """The page's text, also written to `path` if given. `records` are in a file or memory.
+
+    Certificates are always checked, and with `verify` the other records are solved again. A record
+    that fails, or that is for another model, raises TableError. The page marks those not verified.
+    """
+    loaded = as_model(model)
+    if verify:
+        with solving_verifier(loaded, "native", None) as verifier:
+            entries = _read(records, verifier)
+    else:
+        entries = _read(records, Verifier(loaded.record, solve=None))
+    page = _page(loaded, entries)
     if path is not None:
         write_file(Path(path), page)
     return page
 
 
-def _read(records: Any) -> list[Explanation]:
-    read = []
+def _read(records: Any, verifier: Verifier) -> list[_Entry]:
     source = records if isinstance(records, str | Path) else "the results"
-    for number, data in enumerate(
-        results.records([records] if isinstance(records, Explanation) else records), 1
-    ):
+    if isinstance(records, msgspec.Struct):
+        records = [records]
+    entries = []
+    for number, data in enumerate(results.records(records), 1):
+        if stated.is_summary(data):
+            continue
         try:
-            if not (isinstance(data, dict) and "attribution" in data):
-                read.append(
-                    as_record({**data, "certificate": None} if isinstance(data, dict) else data)
-                )
-                _row(read[-1], dict.fromkeys(read[-1].features, 0))
-        except (Refusal, ArithmeticError, LookupError, TypeError, ValueError) as cause:
+            given = stated.read(data)
+        except Refusal as cause:
             raise TableError(
                 f"{source}: record {number}: {cause}; give the output of `xenc explain`"
             ) from None
-    if not read:
+        try:
+            verdict = verifier.judge(given)
+        except Refusal as cause:
+            raise TableError(f"{source}: record {number} is refused: {cause}") from None
+        record = msgspec.structs.replace(given.record, certificate=None)  # it may be large
+        entries.append(_Entry(record, given.fields, verdict))
+    if not entries:
         raise TableError(f"{source}: there are no records; give the output of `xenc explain`")
-    return read
+    return entries
 
 
-def _number(value: object) -> float | None:
-    return float(value) if isinstance(value, int | float) else None
-
-
-def _row(record: Explanation, positions: dict[str, int]) -> list[Any]:
-    conditions = []
-    for words, name, own in zip(record.conditions, record.features, record.values, strict=True):
-        drawn: list[Any] = [words, positions[name], _number(own)]
-        if record.ranges is not None and "low" in record.ranges[name]:
-            drawn += [record.ranges[name]["low"], record.ranges[name]["high"]]
-        elif (
-            record.kind == "contrastive"
-            and (moved := _number((record.witness or {})[name])) is not None
-        ):
-            drawn += [None, None, moved]
-        conditions.append(drawn)
-    return [
-        f"Row {record.row}: predicted {phrases.value(record.prediction)}",
-        record.status,
-        _summary(record),
-        conditions,
-    ]
-
-
-def _summary(record: Explanation) -> str:
-    if not record.features:
-        return phrases.reason(record)
-    if record.status == "refuted":
-        return "These values do not force the prediction:"
-    if record.status == "unknown":
-        return "It is not known whether these values force the prediction:"
-    if record.kind == "contrastive":
-        return "The decision no longer stands if these change:"
-    own = (
-        ""
-        if record.probability is None
-        else f"The row's confidence is {phrases.percent(record.probability)}. "
+def _page(model: Model, entries: list[_Entry]) -> str:
+    records = [entry.record for entry in entries]
+    reasons = [record for record in records if record.features or record.status == "proved"]
+    counts = Counter(name for record in reasons for name in record.features)
+    positions = {name: position for position, name in enumerate(counts)}
+    measure, pairs = _guarantees(reasons)
+    decision = model.record.decision
+    return pages.render(
+        "report.html",
+        data={
+            "rows": [_card(entry, decision, positions) for entry in entries],
+            "extents": _extents(model, list(counts), reasons),
+            "sizes": Counter(len(record.features) for record in reasons),
+            "measure": measure,
+            "pairs": pairs,
+        },
+        source=model.record.source,
+        domains=sorted({record.domain or "not stated" for record in records}),
+        widened=sum(bool(record.widened) for record in records),
+        statuses=Counter(entry.status for entry in entries).most_common(),
+        verdicts=Counter(entry.verdict.verdict for entry in entries),
+        unnamed=sum(not entry.verified and entry.record.model is None for entry in entries),
+        mean_size=f"{counts.total() / max(len(reasons), 1):.1f}",
+        feature_count=len(model.features),
+        frequencies=[
+            (name, round(100 * count / len(reasons))) for name, count in counts.most_common()
+        ],
     )
-    covers = "" if record.coverage is None else f" ({record.coverage} rows of the table)"
-    promise = phrases.guarantee(record)
-    promised = promise and f", with {promise}"
-    return f"{own}Every case like this{covers} gets the same decision{promised}:"
 
 
-def _extent(model: Model, name: str, records: list[Explanation]) -> list[Any] | None:
-    """The ends of a numeric feature's bar, and their labels."""
-    try:
-        feature = model.record.features[Names(model.record.features, model.features).find(name)]
-    except UsageError as cause:
-        if model.record.named:
-            raise TableError(f"the results are for another model: {cause}") from None
-        return None
-    if feature.categories is not None:
-        return None
-    limits = model.record.domain.get(feature.name, Limits())
-    seen = [_number(r.values[r.features.index(name)]) for r in records if name in r.features]
-    known = [
-        n
-        for n in (*feature.cuts[:1], *feature.cuts[-1:], *seen, limits.low, limits.high)
-        if n is not None and abs(n) < 1e30
+def _guarantees(records: list[Explanation]) -> tuple[str, list[list[float]]]:
+    """What the chart measures, and its points: each row's own figure and the guaranteed one."""
+    measure, pairs = "confidence", _drawn([(r.probability, r.confidence) for r in records])
+    if not pairs:
+        measure, pairs = "score", _drawn([(r.score, r.mct) for r in records])
+    return measure, pairs
+
+
+def _drawn(pairs: list[tuple[object, object]]) -> list[list[float]]:
+    return [
+        [float(f"{own:.4g}"), float(f"{least:.4g}")]
+        for own, least in pairs
+        if isinstance(own, float) and isinstance(least, float) and math.isfinite(own + least)
     ]
+
+
+def _finite(value: object) -> float | None:
+    if isinstance(value, int | float) and abs(value) < 1e308:
+        return float(value)
+    return None
+
+
+def _card(entry: _Entry, decision: Decision, positions: dict[str, int]) -> list[Any]:
+    """One record as the page's script takes it."""
+    record = entry.record
+    title = f"Row {record.row}:" if "row" in entry.fields else "A row:"
+    if record.prediction is not None:
+        title += f" predicted {numbers.value(record.prediction)}"
+    try:
+        summary = phrases.introduction(record, decision)
+        if record.probability is not None and record.features:
+            summary = f"The row's confidence is {numbers.percent(record.probability)}. {summary}"
+        bars = [
+            [words, positions[name], _finite(own), *_marks(record, name)]
+            for words, name, own in zip(
+                phrases.conditions(record), record.features, record.values, strict=True
+            )
+        ]
+    except (ArithmeticError, ValueError) as cause:
+        raise TableError(f"the record of row {record.row} is malformed ({cause})") from None
+    if not entry.verified:
+        summary = f"The record says: {summary}"
+    return [title, entry.status, _verification(entry), summary, bars, _notes(entry)]
+
+
+def _verification(entry: _Entry) -> str:
+    return entry.verdict.verdict if entry.verified else "not verified"
+
+
+def _notes(entry: _Entry) -> str:
+    notes = [phrases.widening(entry.record)]
+    if entry.verified:
+        notes.append(entry.verdict.message or "")
+    if entry.verdict.unchecked:
+        notes.append(f"not checked: {', '.join(entry.verdict.unchecked)}")
+    return "; ".join(filter(None, notes))
+
+
+def _marks(record: Explanation, name: str) -> list[float | None]:
+    """What a bar shows beside the row's value: a range's two ends, or else a counterfactual."""
+    if record.ranges is not None:
+        allowed = Range.from_stated(record.ranges[name])
+        if allowed.categories is None:
+            return [_finite(allowed.low), _finite(allowed.high)]
+    if record.kind == "contrastive" and record.witness is not None:
+        moved = _finite(record.witness[name])
+        if moved is not None:
+            return [None, None, moved]
+    return []
+
+
+def _extents(model: Model, shown: list[str], records: list[Explanation]) -> list[list[Any] | None]:
+    """For each name, the ends of its bar and their labels, or None if it has no bar."""
+    names = Names(model.record.features, model.features)
+    seen: dict[str, list[float | None]] = {name: [] for name in shown}
+    for record in records:
+        for name, own in zip(record.features, record.values, strict=True):
+            seen[name].append(_finite(own))
+    extents: list[list[Any] | None] = []
+    for name in shown:
+        try:
+            feature = model.record.features[names.find(name)]
+        except UsageError as cause:
+            if model.record.named:
+                raise TableError(f"the results are for another model: {cause}") from None
+            extents.append(None)
+            continue
+        if feature.categories is None:
+            limits = model.record.domain.get(feature.name, Limits())
+            extents.append(_extent(limits, [*feature.cuts[:1], *feature.cuts[-1:], *seen[name]]))
+        else:
+            extents.append(None)
+    return extents
+
+
+def _extent(limits: Limits, marks: list[float | None]) -> list[Any] | None:
+    """A bar spans the domain, whose ends are labelled from inside, or else the marks on it."""
+    low, high = _finite(limits.low), _finite(limits.high)
+    known = [n for n in (*marks, low, high) if n is not None and abs(n) < _LARGEST_DRAWN]
     if not known:
         return None
     margin = (max(known) - min(known)) / 12 or 1
-    low = min(known) - margin if limits.low is None else limits.low
-    high = max(known) + margin if limits.high is None else limits.high
-    ends = ((limits.low, "\u2212\u221e"), (limits.high, "\u221e"))
     return [
-        low,
-        high,
-        *(sign if end is None or math.isinf(end) else f"{end:.6g}" for end, sign in ends),
+        min(known) - margin if low is None else low,
+        max(known) + margin if high is None else high,
+        "\u2212\u221e" if low is None else numbers.rounded(low, 6, up=True),
+        "\u221e" if high is None else numbers.rounded(high, 6, up=False),
     ]

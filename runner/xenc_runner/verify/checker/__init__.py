@@ -1,6 +1,10 @@
 """Checks a certified record in exact arithmetic, with the standard library and the records alone.
 
-`semantics` says what a model means, and `proof` checks one branch tree. `record` checks that the
-evidence covers every statement, with `figures` for its numbers and `ranges` for a rule's.
-docs/certificates.md gives the argument.
+- `record` is the entry point. It picks one module of `families/` for the model, and one of
+  `kinds/` for each record.
+- `semantics` says what values, domains and classes mean for any model.
+- `evidence` checks what every record states: its names, its row, its prediction and its claim.
+- `figures` checks its numbers.
+
+docs/certificates.md gives the argument for soundness.
 """

@@ -1,0 +1,42 @@
+"""What the checker needs of a family of models."""
+
+from fractions import Fraction
+from typing import Protocol
+
+from xenc_runner.verify.checker.semantics import Box, Span
+from xenc_schemas.base import Value
+from xenc_schemas.certificate import Proof
+from xenc_schemas.claim import Atom, Direction
+from xenc_schemas.domain import Limits
+from xenc_schemas.model import Feature
+
+
+class Family(Protocol):
+    """A *probe* is a box that the family can judge without a proof. Every point is one."""
+
+    def point(self, feature: Feature, value: Value) -> Span:
+        """The span that holds one value."""
+
+    def domain(self, feature: Feature, limits: Limits) -> Span:
+        """What a free feature may be."""
+
+    def probes(self, box: Box, witnesses: list[Box]) -> list[Box]:
+        """The probes inside a box, given a certificate's witnesses."""
+
+    def least(self, probe: Box, direction: Direction) -> Fraction:
+        """The least exact score in a probe."""
+
+    def meets(self, probe: Box, atoms: list[Atom]) -> bool:
+        """Whether every point of a probe meets the atoms."""
+
+    def library_score(self, row: Box) -> float:
+        """A point's first output, in the library's arithmetic."""
+
+    def check_holds(self, box: Box, claim: list[Atom], proofs: list[tuple[Atom, Proof]]) -> None:
+        """Raises Refusal unless the claim, and each proof's own atom, hold over the box."""
+
+    def check_range(self, feature: Feature, domain: Span, span: Span) -> None:
+        """Raises Refusal if a rule's numeric range means other than its span says."""
+
+    def extensions(self, feature: Feature, domain: Span, span: Span) -> list[Span]:
+        """Numbers just outside a range that score differently though they share its cells."""

@@ -1,0 +1,86 @@
+"""Linear models. The least score of a box is at a corner, so every box is judged directly."""
+
+import math
+from fractions import Fraction
+
+from xenc_runner.verify.checker import semantics
+from xenc_runner.verify.checker.semantics import Box, Span, missing_cell, require
+from xenc_schemas.base import Value
+from xenc_schemas.certificate import Proof
+from xenc_schemas.claim import UP, Atom, Direction
+from xenc_schemas.domain import Limits
+from xenc_schemas.model import Feature, Linear, Model
+
+_NUMBERS = 1  # the one cell that holds all of a numeric feature's numbers
+_RANGE_SLACK = 1e-5  # a range may stop short by this share of its end or of the domain's width
+
+
+def _along(by_output: list[float], direction: Direction) -> Fraction:
+    return sum((sign * Fraction(by_output[k]) for k, sign in direction.terms()), Fraction(0))
+
+
+def _has_sentinel(feature: Feature, low: float, high: float) -> bool:
+    return feature.sentinel is not None and low <= feature.sentinel <= high
+
+
+class LinearFamily:
+    """A sentinel is a way to be missing, and not a number."""
+
+    def __init__(self, model: Model, linear: Linear) -> None:
+        self.features, self.linear = model.features, linear
+
+    def point(self, feature: Feature, value: Value) -> Span:
+        return semantics.point(feature, None if value == feature.sentinel else value)
+
+    def domain(self, feature: Feature, limits: Limits) -> Span:
+        cells, low, high, whole = semantics.domain(feature, limits)
+        if not _has_sentinel(feature, low, high):
+            return Span(cells, low, high, whole)
+        if low == feature.sentinel:
+            low = low + 1 if whole else math.nextafter(low, math.inf)
+        if high == feature.sentinel:
+            high = high - 1 if whole else math.nextafter(high, -math.inf)
+        numbers = semantics.cells_between(feature, low, high, whole)
+        return Span(numbers | missing_cell(feature), low, high, whole)
+
+    def probes(self, box: Box, witnesses: list[Box]) -> list[Box]:
+        return [box]
+
+    def least(self, probe: Box, direction: Direction) -> Fraction:
+        linear = self.linear
+        total, first_cell = _along(linear.bias, direction), 0
+        for feature, weights, span in zip(self.features, linear.weights, probe, strict=True):
+            terms = {c: Fraction(0) for c in range(feature.cell_count) if span.cells & (1 << c)}
+            weight = _along(weights, direction)
+            if weight and span.cells & _NUMBERS:
+                terms[0] = weight * Fraction(span.low if weight > 0 else span.high)
+            if linear.constants:
+                for cell in terms:
+                    terms[cell] += _along(linear.constants[first_cell + cell], direction)
+            total += min(terms.values())
+            first_cell += feature.cell_count
+        return total
+
+    def meets(self, probe: Box, atoms: list[Atom]) -> bool:
+        return all(atom.admits(self.least(probe, atom.direction)) for atom in atoms)
+
+    def library_score(self, row: Box) -> float:
+        return float(self.least(row, UP))
+
+    def check_holds(self, box: Box, claim: list[Atom], proofs: list[tuple[Atom, Proof]]) -> None:
+        atoms = [*claim, *(atom for atom, _ in proofs)]
+        require(self.meets(box, atoms), "a point that the reason covers breaks the claim")
+
+    def check_range(self, feature: Feature, domain: Span, span: Span) -> None:
+        if _has_sentinel(feature, span.low, span.high):
+            require(span.cells & missing_cell(feature), "a range holds a sentinel")
+
+    def extensions(self, feature: Feature, domain: Span, span: Span) -> list[Span]:
+        found = []
+        width = domain.high - domain.low
+        for end, beyond in semantics.just_beyond(domain, span, _RANGE_SLACK, width):
+            # A range without missing values cannot grow past the sentinel.
+            blocked = _has_sentinel(feature, min(end, beyond), max(end, beyond))
+            if span.cells & missing_cell(feature) or not blocked:
+                found.append(Span(_NUMBERS, beyond, beyond))
+        return found

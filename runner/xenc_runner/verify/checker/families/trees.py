@@ -1,0 +1,70 @@
+"""Tree ensembles. Only a point is judged directly; a box needs a proof by branching."""
+
+from fractions import Fraction
+
+from xenc_runner.verify.checker import semantics
+from xenc_runner.verify.checker.families.tree_proofs import check_proof
+from xenc_runner.verify.checker.families.tree_scores import Trees
+from xenc_runner.verify.checker.semantics import Box, Span, require
+from xenc_schemas.base import Value
+from xenc_schemas.certificate import Proof
+from xenc_schemas.claim import Atom, Direction
+from xenc_schemas.domain import Limits
+from xenc_schemas.model import Ensemble, Feature, Model
+
+_RANGE_SLACK = 2.0**-22  # a range may stop short of its cell's edge by this share of its end
+
+
+def _cells(box: Box) -> list[int]:
+    return [span.cells for span in box]
+
+
+class TreeFamily:
+    def __init__(self, model: Model, ensemble: Ensemble) -> None:
+        self.trees = Trees(model.decision, ensemble)
+
+    def point(self, feature: Feature, value: Value) -> Span:
+        return semantics.point(feature, value)
+
+    def domain(self, feature: Feature, limits: Limits) -> Span:
+        return semantics.domain(feature, limits)
+
+    def probes(self, box: Box, witnesses: list[Box]) -> list[Box]:
+        return [
+            witness
+            for witness in witnesses
+            if all(own.cells & span.cells for own, span in zip(witness, box, strict=True))
+        ]
+
+    def least(self, probe: Box, direction: Direction) -> Fraction:
+        return self.trees.scores(_cells(probe)).along(direction)
+
+    def meets(self, probe: Box, atoms: list[Atom]) -> bool:
+        scores = self.trees.scores(_cells(probe))
+        return all(self.trees.meets(atom, scores) for atom in atoms)
+
+    def library_score(self, row: Box) -> float:
+        return self.trees.scores(_cells(row)).library[0]
+
+    def check_holds(self, box: Box, claim: list[Atom], proofs: list[tuple[Atom, Proof]]) -> None:
+        for atom, proof in proofs:
+            require(atom in claim or not atom.library, "a proof is of another class")
+            check_proof(self.trees, _cells(box), atom, proof)
+        for atom in claim:
+            covered = any(self._implies(proved, atom) for proved, _ in proofs)
+            require(covered, "no proof covers the claim")
+
+    def _implies(self, proved: Atom, wanted: Atom) -> bool:
+        if proved == wanted:
+            return True
+        if proved.library or proved.direction != wanted.direction:
+            return False
+        return self.trees.least_safe(proved) >= self.trees.least_safe(wanted)
+
+    def check_range(self, feature: Feature, domain: Span, span: Span) -> None:
+        """A range must reach the edges of its cells."""
+        for _, beyond in semantics.just_beyond(domain, span, _RANGE_SLACK, width=0):
+            require(not span.cells & self.point(feature, beyond).cells, "a range is not maximal")
+
+    def extensions(self, feature: Feature, domain: Span, span: Span) -> list[Span]:
+        return []

@@ -1,0 +1,23 @@
+"""A contrastive record: changing its features can break the claim, and each must change."""
+
+from xenc_runner.verify.checker.evidence import Evidence
+from xenc_runner.verify.checker.semantics import holds_point, require, with_span
+
+
+def check(evidence: Evidence) -> set[str]:
+    record, row = evidence.record, evidence.row
+    given = record.witness or {}
+    require(given.keys() == set(evidence.names), "its counterfactual needs one value a feature")
+    require(record.ranges is None, "its fields do not suit its kind")
+    require(record.mct is None and record.confidence is None, "a contrastive record has no MCT")
+
+    changeable = evidence.held([f for f in range(len(row)) if f not in evidence.kept])
+    counterfactual = evidence.point([given[name] for name in evidence.names])
+    allowed = holds_point(evidence.features, changeable, counterfactual)
+    require(allowed, "its counterfactual leaves the domain or changes another feature")
+    overturns = not evidence.family.meets(counterfactual, evidence.claim)
+    require(overturns, "its counterfactual does not overturn the claim")
+
+    for feature, proofs in zip(evidence.kept, evidence.certificate.proofs, strict=True):
+        evidence.check_holds(with_span(changeable, feature, row[feature]), proofs)
+    return {"witness", "minimal"}

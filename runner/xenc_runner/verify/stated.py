@@ -1,0 +1,60 @@
+"""Reads a record that anyone may have written or edited, and notes which fields it states."""
+
+from typing import Any, NamedTuple
+
+import msgspec
+
+from xenc_runner.verify.checker.semantics import Refusal, require
+from xenc_schemas.ranges import well_formed
+from xenc_schemas.result import Explanation
+
+#: Another tool's record needs only `features`, `values` and `prediction`. It is then judged as a
+#: claim to be proved.
+_DEFAULTS = {"row": 0, "prediction": None, "score": None, "status": "proved"}
+
+
+class Stated(NamedTuple):
+    """`fields` are those that the data gives a value, known to xenc or not, in its own order."""
+
+    record: Explanation
+    fields: list[str]
+
+
+def is_summary(data: Any) -> bool:
+    """Whether this is the last record of an enumeration, which gives no reason."""
+    return isinstance(data, dict) and "attribution" in data and "features" not in data
+
+
+def read(data: Any) -> Stated:
+    """Raises Refusal if the data is not a well-formed record. `data` may be a reader's error."""
+    if isinstance(data, Exception):
+        raise Refusal(str(data))
+    require(isinstance(data, dict), "it is not a record")
+    fields = {**_DEFAULTS, **data}
+    if data.get("certificate") is None:
+        known = Explanation.__struct_fields__
+        fields = {key: value for key, value in fields.items() if key in known}
+        if isinstance(values := fields.get("values"), dict):
+            named = fields.get("features", list(values))
+            require(named == list(values), "its features are not those of its values")
+            fields |= {"features": named, "values": list(values.values())}
+    try:
+        record = msgspec.convert(fields, Explanation)
+        for name in record.ranges or ():
+            well_formed(data["ranges"][name])
+    except (msgspec.ValidationError, ValueError, RecursionError) as cause:
+        raise Refusal(f"it is malformed: {cause}") from None
+    _check_shape(record)
+    return Stated(record, [str(key) for key, value in data.items() if value is not None])
+
+
+def _check_shape(record: Explanation) -> None:
+    require(len(record.features) == len(record.values), "it needs one value a feature")
+    if record.ranges is not None:
+        require(record.ranges.keys() == set(record.features), "its ranges are not its features'")
+    if isinstance(record.mct, list):
+        require(len(record.mct) == 2, "it is malformed: an MCT is one score or two")
+    if record.kind == "contrastive":
+        require(record.ranges is None, "a contrastive record has no ranges")
+        changed = (record.witness or {}).keys() >= set(record.features)
+        require(changed, "a contrastive record needs its counterfactual")

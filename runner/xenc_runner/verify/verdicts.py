@@ -1,0 +1,146 @@
+"""A record's verdict: by its certificate where it has one, or else by solving again.
+
+Each way of checking says which fields it has checked. Every other field that the record states is
+named in the verdict's `unchecked`, so a new field is never passed in silence.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+from xenc_encoder.domain import summarise
+from xenc_encoder.labels import find_features
+from xenc_encoder.readers.groups import with_ranges
+from xenc_runner.verify import stated
+from xenc_runner.verify.checker.record import Checker
+from xenc_runner.verify.checker.semantics import Refusal, Undecided, require
+from xenc_runner.verify.stated import Stated
+from xenc_schemas.certificate import Certificate
+from xenc_schemas.errors import DomainError, UsageError
+from xenc_schemas.model import Model, fingerprint
+from xenc_schemas.result import Explanation, Verdict
+
+#: Solves a record again on a model. It raises Refusal, or returns what it could not check.
+Solve = Callable[[Model, Explanation], list[str]]
+
+#: These say which row and which format the record is about, and nothing of the model.
+_LABELS = {"row", "version"}
+#: What solving again answers for, unless it says otherwise.
+_SOLVED_FIELDS = {"features", "values", "prediction", "status", "kind", "claim", "domain", "ranges"}
+_WITH_REASONS = ("proved", "unfinished", "redundant")
+
+
+class Verifier:
+    """Judges the records of one model. Without `solve`, it checks certificates alone."""
+
+    def __init__(self, model: Model, solve: Solve | None) -> None:
+        self.model, self.solve, self.fingerprint = model, solve, fingerprint(model)
+        self._last_checker: Checker | None = None
+
+    def verdict(self, data: Any) -> Verdict:
+        """`data` is a record as plain data, or the error met in reading it."""
+        row = data.get("row") if isinstance(data, dict) else None
+        row = row if isinstance(row, int) else None
+        if stated.is_summary(data):
+            return Verdict(row, "skipped", 1, "a summary is not checked")
+        try:
+            return self.judge(stated.read(data))
+        except Refusal as reason:
+            return Verdict(row, "refused", 1, str(reason))
+
+    def judge(self, given: Stated) -> Verdict:
+        """Raises Refusal where `verdict` would say `refused`."""
+        record = given.record
+        require(
+            record.model in (None, self.fingerprint),
+            "it is for another model or decision rule; give the options that explain had",
+        )
+        if record.certificate is not None:
+            return self._certified(given, record.certificate)
+        if record.status not in _WITH_REASONS or _found_nothing(record):
+            return _verdict(
+                given, "skipped", f"its status is {record.status}, so it states no reason"
+            )
+        return self._solved_again(given, self.model)
+
+    def _certified(self, given: Stated, certificate: Certificate) -> Verdict:
+        record, checker = given.record, self._checker(certificate)
+        model = checker.model
+        domain = summarise(model.features, model.domain)
+        note = None
+        if model.domain != self.model.domain:
+            note = f"only over its own domain: {domain}"
+        try:
+            checked = checker.check(record, certificate)
+        except Undecided:
+            return self._solved_again(given, model, note)
+        require(record.domain == domain, "it misstates its domain")
+        unchecked = _unchecked(given, checked | {"domain"})
+        if certificate.names is not None and not model.named:
+            unchecked.append("its names for unnamed columns")
+        return _verdict(given, "certified", note, unchecked)
+
+    def _checker(self, certificate: Certificate) -> Checker:
+        """A model with no domain takes the certificate's, which the verdict then states."""
+        model, domain = self.model, self.model.domain or certificate.domain
+        if self._last_checker is None or self._last_checker.model.domain != domain:
+            try:
+                self._last_checker = Checker(
+                    model if domain == model.domain else with_ranges(model, domain)
+                )
+            except DomainError as cause:
+                raise Refusal(str(cause)) from None
+        return self._last_checker
+
+    def _solved_again(self, given: Stated, model: Model, note: str | None = None) -> Verdict:
+        record = given.record
+        if self.solve is None:
+            return _verdict(given, "skipped", "it was not solved again")
+        _check_names(model, record)
+        left_out = self.solve(model, record)
+        checked = set(_SOLVED_FIELDS)
+        if record.kind == "contrastive":
+            _check_changes(record)
+            checked.add("witness")
+        elif "mct" not in left_out:
+            checked |= {"mct", "confidence"}
+        unchecked = list(dict.fromkeys([*_unchecked(given, checked), *left_out]))
+        return _verdict(given, "re-solved", note, unchecked)
+
+
+def _verdict(
+    given: Stated,
+    verdict: Literal["certified", "re-solved", "skipped"],
+    message: str | None,
+    unchecked: list[str] | None = None,
+) -> Verdict:
+    row = given.record.row if "row" in given.fields else None
+    return Verdict(row, verdict, 1, message, unchecked or [])
+
+
+def _found_nothing(record: Explanation) -> bool:
+    return record.kind == "contrastive" and record.status == "unfinished" and not record.features
+
+
+def _unchecked(given: Stated, checked: set[str]) -> list[str]:
+    passed = checked | _LABELS | {"model"}
+    unchecked = [field for field in given.fields if field not in passed]
+    if given.record.kind == "minimum":
+        unchecked.append("that no smaller or cheaper set suffices")
+    return unchecked
+
+
+def _check_names(model: Model, record: Explanation) -> None:
+    """A second spelling of a name would be shown to the reader, and hidden from the solver."""
+    own = [feature.name for feature in model.features]
+    for field in ("witness", "widened"):
+        try:
+            positions = find_features(own, list(getattr(record, field) or ()))
+        except UsageError as cause:
+            raise Refusal(f"in its {field}, {cause}") from None
+        require(len(set(positions)) == len(positions), f"its {field} names a feature twice")
+
+
+def _check_changes(record: Explanation) -> None:
+    witness = record.witness or {}
+    for name, own in zip(record.features, record.values, strict=True):
+        require(witness[name] != own, f"its counterfactual does not change {name!r}")
