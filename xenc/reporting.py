@@ -13,6 +13,7 @@ from xenc.rendering import numbers, phrases
 from xenc.rules import Names
 from xenc.verifying import solving_verifier
 from xenc_encoder.files import write_file
+from xenc_encoder.overwriting import paths_among, refuse_replacing
 from xenc_runner.verify import stated
 from xenc_runner.verify.checker.semantics import Refusal
 from xenc_runner.verify.verdicts import Verifier
@@ -53,6 +54,8 @@ def report(model: Any, records: Any, path: PathLike | None = None, *, verify: bo
     that fails, or that is for another model, raises TableError. The page marks those not verified.
     """
     loaded = as_model(model)
+    if path is not None:
+        refuse_replacing(Path(path), [*loaded.inputs, *paths_among(records)])
     if verify:
         with solving_verifier(loaded, "native", None) as verifier:
             entries = _read(records, verifier)

@@ -33,6 +33,9 @@ class Names:
         self.features, self.spelt = features, spelt
         self._exact = {name: index for index, name in enumerate(spelt)}
         self._exact |= {feature.name: index for index, feature in enumerate(features)}
+        for index, name in enumerate(spelt):  # a table's own x1 comes before an unnamed model's
+            if name.endswith(place := f" (column {index + 1})"):
+                self._exact[name.removesuffix(place)] = index
         self._alike: dict[str, set[int]] = defaultdict(set)
 
     def find(self, name: str) -> int:

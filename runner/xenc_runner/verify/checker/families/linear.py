@@ -4,7 +4,7 @@ import math
 from fractions import Fraction
 
 from xenc_runner.verify.checker import semantics
-from xenc_runner.verify.checker.semantics import Box, Span, missing_cell, require
+from xenc_runner.verify.checker.semantics import Box, Span, Undecided, missing_cell, require
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Proof
 from xenc_schemas.claim import UP, Atom, Direction
@@ -28,6 +28,7 @@ class LinearFamily:
 
     def __init__(self, model: Model, linear: Linear) -> None:
         self.features, self.linear = model.features, linear
+        self.is_plain = not any(feature.formula or feature.cuts for feature in model.features)
 
     def point(self, feature: Feature, value: Value) -> Span:
         return semantics.point(feature, None if value == feature.sentinel else value)
@@ -47,6 +48,8 @@ class LinearFamily:
         return [box]
 
     def least(self, probe: Box, direction: Direction) -> Fraction:
+        if not self.is_plain:
+            raise Undecided("the checker does not know formulas or bins")
         linear = self.linear
         total, first_cell = _along(linear.bias, direction), 0
         for feature, weights, span in zip(self.features, linear.weights, probe, strict=True):
