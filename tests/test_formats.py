@@ -61,6 +61,6 @@ def test_version_1_opens_whole(model, results):
 
 def test_a_later_version_asks_for_an_upgrade(tmp_path):
     document = json.loads((STORED / "model.json").read_text())
-    (tmp_path / "model.json").write_text(json.dumps(document | {"version": 2}))
+    (tmp_path / "model.json").write_text(json.dumps(document | {"version": 3}))
     with pytest.raises(xenc.ModelError, match="upgrade"):
         xenc.load(tmp_path / "model.json")
