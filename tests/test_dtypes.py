@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from lightgbm import LGBMClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
@@ -61,3 +62,18 @@ def test_numbers_that_may_be_labels_or_codes():
     for model, form in ((labelled, table.to_numpy()), (numeric, table)):
         with pytest.raises(xenc.TableError, match="labels or their codes"):
             model.predict(form)
+
+
+def test_integers_that_lightgbm_would_round_across_a_cut():
+    small = np.arange(400).reshape(-1, 1)
+    for rows in (small, small + 1_700_000_000):
+        estimator = LGBMClassifier(n_estimators=5, verbose=-1)
+        model = xenc.load(estimator.fit(rows.astype(float), small[:, 0] // 100 % 2))
+        doubles = rows.astype(float)
+        assert predicted(model, doubles) == estimator.predict(doubles).tolist()
+        if rows is small:
+            assert predicted(model, rows) == estimator.predict(rows).tolist()
+            continue
+        for form in (rows, rows.tolist()):
+            with pytest.raises(xenc.TableError, match="float32"):
+                model.predict(form)

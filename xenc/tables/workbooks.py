@@ -10,6 +10,7 @@ from itertools import islice
 from typing import IO, Any
 
 from xenc.extras import optional
+from xenc.tables.numbers import Unreadable
 from xenc.tables.sheets import HEADER_WITHIN, Chunk, Sheet, Wanted, header_rank, in_chunks, trimmed
 from xenc_encoder.labels import listing
 from xenc_schemas.errors import TableError, XencError
@@ -21,8 +22,9 @@ class Uncomputed:
     """A formula whose value the file does not hold. It is not a missing value."""
 
     def __str__(self) -> str:
-        raise TableError(
-            "the workbook holds a formula without its value; open it in a spreadsheet and save it"
+        """Every reader asks for the text of a cell that is no number, so all of them stop here."""
+        raise Unreadable(
+            "the cell holds a formula without its value; open the file in a spreadsheet and save it"
         )
 
     __repr__ = __str__
