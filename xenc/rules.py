@@ -1,19 +1,15 @@
 """Features, rules and costs as users name them."""
 
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from xenc.conditions import Condition, Parser, bounded, comma_separated, unquoted
-from xenc.tables.numbers import Numbers, Unreadable
-from xenc_encoder.files import parse_typed_json, read_bytes
+from xenc.costs import read_costs
 from xenc_encoder.labels import Labels, is_missing, listing, name_key, plain
 from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Floats, Mask, Value
@@ -126,43 +122,7 @@ class Names:
 
     def costs(self, given: Any) -> dict[int, float]:
         """From a mapping, or a JSON or CSV file of names and costs. Other features cost 1."""
-        with naming("costs" if hasattr(given, "items") else given):
-            pairs = given.items() if hasattr(given, "items") else _cost_file(Path(given))
-            costs = {}
-            for name, cost in pairs:
-                if (
-                    isinstance(cost, bool)
-                    or not isinstance(cost, int | float | np.number)
-                    or self.find(name) in costs
-                ):
-                    raise UsageError(f"give {name!r} one cost, as a number")
-                costs[self.find(name)] = float(cost)
-        return costs
-
-
-def _cost_file(path: Path) -> list[tuple[str, Any]]:
-    data = read_bytes(path, UsageError)
-    if b"{" in data[:8] or path.suffix == ".json":
-        document = parse_typed_json(data, UsageError)
-        if not isinstance(document, dict):
-            raise UsageError('costs map names to numbers, as in {"age": 2}')
-        return list(document.items())
-    try:
-        text = data.decode("utf-8-sig")
-        delimiter = max(";\t,", key=text.partition("\n")[0].count)
-        rows = [
-            row
-            for row in csv.reader(io.StringIO(text), delimiter=delimiter)
-            if "".join(row).strip()
-        ]
-        rows = rows[bool(rows) and rows[0][-1].strip().lower() in ("cost", "costs", "weight") :]
-        numbers = Numbers(None, point_is_usual=delimiter != ";")
-        numbers.learn(row[-1] for row in rows)
-        return [(name, numbers.read(cost)) for name, cost in rows]
-    except (Unreadable, ValueError, csv.Error) as cause:
-        raise UsageError(
-            f"each line needs a feature and its cost, under the header feature,cost ({cause})"
-        ) from None
+        return read_costs(given, self.find)
 
 
 def _inside(feature: Feature, allowed: Range, column: Floats) -> Mask:

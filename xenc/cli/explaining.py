@@ -66,7 +66,10 @@ def predict(model: xenc.Model, rows: Path, span: slice, as_json: bool, output: P
 
 def _identity(model: xenc.Model, rows: Path, span: slice, asked: dict[str, Any]) -> str:
     """What a resumed run must share with the first: everything that shapes a record."""
-    whole = hashlib.sha256(f"{digest(model.record)} {model.layout.dialect} {span}".encode())
+    dialect = model.layout.dialect
+    whole = hashlib.sha256(f"{digest(model.record)} {dialect.decimal} {span}".encode())
+    if dialect.charset or dialect.missing:
+        whole.update(repr(dialect).encode())
     for key, value in sorted({**asked, "rows": rows, "timeout": None}.items()):
         if isinstance(value, Path) and value.is_file():
             with value.open("rb") as file:

@@ -152,13 +152,16 @@ def verify(
 @click.command()
 @options.model
 @click.argument("results", type=options.PATH)
+@click.option(
+    "--verify", is_flag=True, help="Also solve again the records that have no certificate."
+)
 @_file
-def report(model: xenc.Model, results: Path, output: Path) -> None:
+def report(model: xenc.Model, results: Path, verify: bool, output: Path) -> None:
     """Write one self-contained HTML page for a batch of results.
 
     \b
     Example:
       xenc report model.json results.jsonl -o report.html
     """
-    xenc.report(model, results, output)
+    xenc.report(model, results, output, verify=verify)
     click.echo(f"Wrote {output}.")

@@ -56,8 +56,7 @@ class Numbers:
     mark has been seen to separate thousands. A table with semicolons has no usual mark.
     """
 
-    def __init__(self, dialect: Dialect | None, *, point_is_usual: bool) -> None:
-        dialect = dialect or Dialect()
+    def __init__(self, dialect: Dialect, *, point_is_usual: bool) -> None:
         self.dialect, self.point_is_usual = dialect, point_is_usual
         self.mark = dialect.decimal
         self.grouped = dialect.decimal is not None
