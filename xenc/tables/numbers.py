@@ -30,7 +30,7 @@ class Unreadable(ValueError):
 
 
 class Contradicted(Unreadable):
-    """The cell shows that earlier ones, which could be read two ways, were read the wrong way."""
+    """The cell shows that earlier ones, which could be read two ways, may have been read wrongly."""
 
 
 def joined_text(cells: Column) -> str | None:
@@ -61,14 +61,14 @@ class Numbers:
         self.mark = dialect.decimal
         self.grouped = dialect.decimal is not None
         self._example: str | None = None  # the cell that settled the mark
-        self._assumed = False
+        self._assumed = False  # whether the mark is only the usual one, which no cell has shown
 
     def learn(self, cells: Column) -> set[str]:
         """Take note of what the cells show. Returns the marks in those that show nothing."""
         doubtful: set[str] = set()
         if (column := joined_text(cells)) is not None:  # most columns need no look at each cell
             marks = {mark for mark in _OTHER if mark in column}
-            if marks <= {self.mark}:
+            if marks <= {self.mark} and not self._assumed:
                 return doubtful
             if marks == {"."} and _ALL_AMBIGUOUS.fullmatch(column + "\n"):
                 return {"."}
@@ -77,7 +77,7 @@ class Numbers:
                 break
             if not isinstance(cell, str) or ("," not in cell and "." not in cell):
                 continue
-            if self.mark == "." and "," not in cell:
+            if self.mark == "." and "," not in cell and not self._assumed:
                 continue
             text = _clean(cell)
             if _AMBIGUOUS.fullmatch(text):
@@ -89,8 +89,9 @@ class Numbers:
     def _learn_from(self, text: str, cell: str) -> None:
         for mark in _OTHER:
             grouped = _GROUPED[mark].fullmatch(text) is not None
-            if self.mark is None and (grouped or _DECIMAL[mark].fullmatch(text)):
-                self.mark, self._example = mark, cell
+            still_open = self.mark is None or (self._assumed and self.mark == mark)
+            if still_open and (grouped or _DECIMAL[mark].fullmatch(text)):
+                self.mark, self._example, self._assumed = mark, cell, False
             if grouped and self.mark == mark:
                 self.grouped = True
 
@@ -138,15 +139,16 @@ class Numbers:
         if mark is not None and self.grouped and _GROUPED[mark].fullmatch(text):
             return text.replace(_OTHER[mark], "").replace(",", ".")
         if _AMBIGUOUS.fullmatch(text) and text[-4] != mark:
-            raise Unreadable(
+            fault = Contradicted if self._assumed else Unreadable
+            raise fault(
                 f"{quoted(cell)} may be a decimal or thousands; "
                 'name the decimal mark with `decimal="."` or `decimal=","`'
             )
         if mark is None:
             return text
-        if _DECIMAL[_OTHER[mark]].fullmatch(text) or (
-            _GROUPED[_OTHER[mark]].fullmatch(text) and not _AMBIGUOUS.fullmatch(text)
-        ):
+        if _AMBIGUOUS.fullmatch(text):
+            return text.replace(mark, ".")
+        if _DECIMAL[_OTHER[mark]].fullmatch(text) or _GROUPED[_OTHER[mark]].fullmatch(text):
             raise self._other_mark(cell)
         return text.replace(mark, ".")
 

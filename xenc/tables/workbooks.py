@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from xenc.extras import optional
 from xenc.tables.numbers import Unreadable
-from xenc.tables.sheets import HEADER_WITHIN, Chunk, Sheet, Wanted, header_rank, in_chunks, trimmed
+from xenc.tables.sheets import HEADER_WITHIN, Sheet, Wanted, header_rank, in_chunks, trimmed
 from xenc_encoder.labels import listing
 from xenc_schemas.errors import TableError, XencError
 
@@ -64,13 +64,13 @@ def read(stream: IO[bytes], wanted: Wanted) -> Sheet:
                 if any(cell is not None for cell in own):
                     yield line, own + [None] * (len(header) - len(own))
 
-    chunks: Iterator[Chunk] = in_chunks(rows(), wanted.chunk_rows, wanted.chunk_rows)
+    chunks = in_chunks(rows(), wanted.chunk_rows, wanted.chunk_rows)
     return Sheet(implied or header, chunks, typed=False)
 
 
 @contextmanager
 def _parsing() -> Iterator[None]:
-    """openpyxl has no error class of its own, and warns of styling that does not matter here."""
+    """openpyxl has no error class of its own."""
     try:
         yield
     except (XencError, MemoryError):
@@ -104,7 +104,13 @@ def _lines(page: Any, with_values: Callable[[], Any]) -> Iterator[tuple[int, lis
 
 def _all_rows(page: Any, first: int) -> Iterator[Any]:
     page.reset_dimensions()  # some programs state a size that would cut rows off
-    yield from page.iter_rows(min_row=first)
+    rows = page.iter_rows(min_row=first)
+    while True:
+        with warnings.catch_warnings(action="ignore"):  # of styling, which does not matter here
+            row = next(rows, None)
+        if row is None:
+            return
+        yield row
 
 
 def _result(cell: Any, computed: Any) -> Any:
