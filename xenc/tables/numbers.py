@@ -30,7 +30,7 @@ class Unreadable(ValueError):
 
 
 class Contradicted(Unreadable):
-    """The cell shows that earlier ones, which could be read two ways, may have been read wrongly."""
+    """The cell is at odds with the decimal mark that was assumed for earlier ones."""
 
 
 def joined_text(cells: Column) -> str | None:
