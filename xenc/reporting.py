@@ -61,7 +61,7 @@ def report(model: Any, records: Any, path: PathLike | None = None, *, verify: bo
             entries = _read(records, verifier)
     else:
         entries = _read(records, Verifier(loaded.record, solve=None))
-    page = _page(loaded, entries)
+    page = _page(loaded, entries, solved_again=verify)
     if path is not None:
         write_file(Path(path), page)
     return page
@@ -69,8 +69,6 @@ def report(model: Any, records: Any, path: PathLike | None = None, *, verify: bo
 
 def _read(records: Any, verifier: Verifier) -> list[_Entry]:
     source = records if isinstance(records, str | Path) else "the results"
-    if isinstance(records, msgspec.Struct):
-        records = [records]
     entries = []
     for number, data in enumerate(results.records(records), 1):
         if stated.is_summary(data):
@@ -92,18 +90,19 @@ def _read(records: Any, verifier: Verifier) -> list[_Entry]:
     return entries
 
 
-def _page(model: Model, entries: list[_Entry]) -> str:
+def _page(model: Model, entries: list[_Entry], *, solved_again: bool) -> str:
     records = [entry.record for entry in entries]
-    reasons = [record for record in records if record.features or record.status == "proved"]
+    reasons = [record for record in records if _is_reason(record)]
     counts = Counter(name for record in reasons for name in record.features)
-    positions = {name: position for position, name in enumerate(counts)}
+    shown = list(dict.fromkeys(name for record in records for name in record.features))
+    positions = {name: position for position, name in enumerate(shown)}
     measure, pairs = _guarantees(reasons)
     decision = model.record.decision
     return pages.render(
         "report.html",
         data={
             "rows": [_card(entry, decision, positions) for entry in entries],
-            "extents": _extents(model, list(counts), reasons),
+            "extents": _extents(model, shown, records),
             "sizes": Counter(len(record.features) for record in reasons),
             "measure": measure,
             "pairs": pairs,
@@ -113,6 +112,7 @@ def _page(model: Model, entries: list[_Entry]) -> str:
         widened=sum(bool(record.widened) for record in records),
         statuses=Counter(entry.status for entry in entries).most_common(),
         verdicts=Counter(entry.verdict.verdict for entry in entries),
+        solved_again=solved_again,
         unnamed=sum(not entry.verified and entry.record.model is None for entry in entries),
         mean_size=f"{counts.total() / max(len(reasons), 1):.1f}",
         feature_count=len(model.features),
@@ -120,6 +120,13 @@ def _page(model: Model, entries: list[_Entry]) -> str:
             (name, round(100 * count / len(reasons))) for name, count in counts.most_common()
         ],
     )
+
+
+def _is_reason(record: Explanation) -> bool:
+    """Whether the record counts in the charts."""
+    if record.status in ("refuted", "unknown"):
+        return False
+    return bool(record.features) or record.status == "proved"
 
 
 def _guarantees(records: list[Explanation]) -> tuple[str, list[list[float]]]:

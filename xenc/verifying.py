@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from xenc import results
 from xenc.model import Model, as_model
 from xenc_runner.verify.verdicts import Verifier
@@ -23,8 +21,6 @@ def verify(
 
     A record with no certificate is solved again by `solver`, with `timeout` seconds for each.
     """
-    if isinstance(records, msgspec.Struct):
-        records = [records]
     return list(verdicts(as_model(model), results.records(records), solver, timeout))
 
 

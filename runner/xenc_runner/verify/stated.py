@@ -55,6 +55,7 @@ def _check_shape(record: Explanation) -> None:
     if isinstance(record.mct, list):
         require(len(record.mct) == 2, "it is malformed: an MCT is one score or two")
     if record.kind == "contrastive":
+        require(record.status != "redundant", "a contrastive record cannot be redundant")
         require(record.ranges is None, "a contrastive record has no ranges")
         changed = (record.witness or {}).keys() >= set(record.features)
         require(changed, "a contrastive record needs its counterfactual")
