@@ -56,11 +56,16 @@ def false_values(record, names):
 @pytest.mark.parametrize("kind", ["abductive", "minimum", "inflated", "contrastive"])
 def test_each_edited_field_is_refused_or_named(family, kind, tmp_path):
     tiny = Tiny(family, 1, tmp_path)
+    # A set that is both abductive and contrastive would stay true with its kind changed.
+    row = next(
+        row
+        for row in tiny.rows(40)
+        if not any(kept in tiny.contrastive(row) or not kept for kept in tiny.abductive(row))
+    )
     with xenc.Explainer(tiny.model) as explainer:
-        records = explainer.explain_many(
-            tiny.table(tiny.rows(6)), kind=kind, certify=True, jobs=1, **tiny.options
-        )
-    true = next(record for record in records if record.features).to_dict()
+        true = explainer.explain(
+            tiny.table([row]), kind=kind, certify=True, **tiny.options
+        ).to_dict()
     for record, expected in ((true, "certified"), (true | {"certificate": None}, "re-solved")):
         edits = [(f, own) for f, values in false_values(true, tiny.names).items() for own in values]
         first, *found = xenc.verify(tiny.model, [record, *(record | {f: own} for f, own in edits)])
