@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import tracemalloc
 import zlib
 from fractions import Fraction
 
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from handmade import BINARY, POSITIVE, ensemble, goes_right, leaf_at, model_of, packed
 from xenc_runner.verify.checker import semantics
-from xenc_runner.verify.checker.families import family_of
+from xenc_runner.verify.checker.families import family_of, tree_proofs
 from xenc_runner.verify.checker.families.tree_proofs import check_proof
 from xenc_runner.verify.checker.families.tree_scores import Scores, Trees
 from xenc_runner.verify.checker.semantics import Refusal, Span, Undecided
@@ -83,6 +84,7 @@ def test_the_numbers_just_beyond_a_range():
     beyond = semantics.just_beyond
     assert beyond(Span(1, -10, 40), Span(1, 0, 32), 0.25, 8) == [(0, -2), (32, 40)]
     assert beyond(Span(1, 0, 9, True), Span(1, 1, 9), 0.25, 8) == [(1, 0)]
+    assert beyond(Span(1, 1, 9, True), Span(1, 1, 8), 0.25, 8) == [(8, 9)]
     assert beyond(Span(1), Span(1, 0), 0.5, 0) == [(0, -5e-21)]
 
 
@@ -99,7 +101,7 @@ def test_each_score_has_one_binary_outcome(decision, outcomes):
         atoms = semantics.class_atoms(decision, outcome)
         met = all(atom.admits(score if atom.direction == UP else -score) for atom in atoms)
         assert met == (outcome == outcomes[score])
-        assert all(atom.library and atom.strict in (True, False) for atom in atoms)
+        assert all(atom.library and atom.direction in (UP, DOWN) for atom in atoms)
 
 
 def test_a_linear_models_least_score_and_sentinel():
@@ -113,6 +115,7 @@ def test_a_linear_models_least_score_and_sentinel():
     assert family.library_score([Span(8), Span(2), Span(1, 0, 0)]) == 1 - 4 - 9
     for limits, span in (
         (Limits(1.0, 2.0), Span(1, 1, 2)),
+        (Limits(1.0, 2.0, integer=True), Span(1, 1, 2, True)),
         (Limits(0.0, 2.0), Span(3, 5e-324, 2)),
         (Limits(-2.0, 0.0), Span(3, -2, -5e-324)),
         (Limits(0.0, 2.0, integer=True), Span(3, 1, 2, True)),
@@ -162,6 +165,9 @@ TINY = 2.0**-60  # a leaf this fine makes every sum inexact
         (ensemble([stump(1, 2**24 - 1), 0, 0], arithmetic="float32"), 2, 2**24 - 1),
         (ensemble([stump([TINY, 0], [1, -4]), [1, 1]], [0.0, 0.0], width=2), 3 * 2**-52, 3),
         (ensemble([(0, [1, 2], stump(TINY, 0), stump(0, 4)), -4]), 2**-50, 4),
+        (ensemble([[TINY, 1, 0], [0, 1, 1]], [0.0] * 3, outputs=[0, 0], width=3), 3 * 2**-53, 2),
+        (ensemble([[TINY, 1, 0]], [0.0, 1.0, 0.0], width=3), 2**-52, 2),
+        (ensemble([2**23 + 1, 2**23 + 1], arithmetic="float32"), 1.5, 2**24 + 2),
         (ensemble([0]), 0, 0),
     ],
 )
@@ -212,6 +218,7 @@ def test_a_binary_forest_compares_its_two_sums():
     margin = (2 * Fraction(2**-53) + Fraction(TINY) + Fraction(2**-52)) / 2
     assert safe_from(trees, half) == Fraction(1, 2) + margin + Fraction(TINY) / 2
     assert safe_from(trees, half, pure=True) == 0.5 + 2**-20
+    assert safe_from(trees, half._replace(strict=False), pure=True) == 0.5
     tie = trees.scores([2])
     assert (trees.meets(half, tie), trees.meets(half._replace(direction=DOWN), tie)) == (
         False,
@@ -400,5 +407,26 @@ def test_classes_whose_probabilities_may_tie_are_left_undecided():
     check(0)
     check(9 * 2**-23)
     for lead in (2**-23, 8 * 2**-23):
-        with pytest.raises(Undecided):
+        with pytest.raises(Undecided, match=r"^two classes' probabilities may tie$"):
             check(lead)
+
+
+def test_a_proof_may_be_as_large_as_the_limits_and_no_larger(monkeypatch):
+    trees, prices = Trees(BINARY, ensemble(OPPOSED)), {0: 0, 3: 0}
+    for shift in (0, tree_proofs.MOST_SHIFT):
+        assert refused(trees, [3], ONE, [0, -1, -1], grain=shift - trees.bits) is None
+    for steps, multipliers in ((3, 2), (2, 2), (3, 1)):
+        monkeypatch.setattr(tree_proofs, "MOST_STEPS", steps)
+        monkeypatch.setattr(tree_proofs, "MOST_MULTIPLIERS", multipliers)
+        expected = None if (steps, multipliers) == (3, 2) else "a proof is too large"
+        assert refused(trees, [3], ONE, [0, -3, -1], prices) == expected
+
+
+def test_multipliers_are_unpacked_no_further_than_the_steps_need():
+    trees, huge = Trees(BINARY, ensemble(OPPOSED)), zlib.compress(bytes(4_000_000))
+    tracemalloc.start()
+    found = refused(trees, [3], ONE, [-1], multipliers=huge)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found == UNFIT
+    assert peak < 1_000_000

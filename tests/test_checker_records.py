@@ -134,6 +134,8 @@ OF_REASONS = COMMON | {"sufficient", "minimal", "mct", "confidence"}
         (edited(REASON, kind="minimum", sufficient=True, minimal=True), OF_REASONS),
         (edited(REASON, {"proofs": [[FLOOR_PROOF]]}, confidence=None), OF_REASONS),
         (edited(REASON, {"names": ["My_A", "c", "b"]}, features=["My_A", "c"]), OF_REASONS),
+        (edited(REASON, {"names": ["MyA", "c", "b"]}, features=["MyA", "c"]), OF_REASONS),
+        (edited(REASON, probability=REASON.probability * (1 + 5e-10)), OF_REASONS),
         (RULE, OF_REASONS | {"ranges"}),
         (CHANGE, COMMON | {"witness", "minimal"}),
     ],
@@ -294,7 +296,7 @@ def test_a_rule_reaches_only_as_far_as_the_domain():
 def test_a_decision_rule_that_the_checker_lacks_is_left_undecided():
     model = replace(MODEL, decision=replace(BINARY, link="formula", formula=[]))
     record = certified(model, ROW, [0, 1], [holding(CELLS, [0, 1])], score=1.5)
-    with pytest.raises(Undecided):
+    with pytest.raises(Undecided, match=r"^the checker does not know this decision rule$"):
         Checker(model).check(record, record.certificate)
 
 
@@ -453,3 +455,43 @@ def test_a_linear_range_treats_the_sentinel_as_missing():
     assert linear_rule(harmless, 2.0, 9.0, missing=True) is None
     assert "is maximal" in linear_rule(harmless, 2.0, 5.0, missing=True)
     assert refusal(harmless, certified(harmless, [6.0, 1.0], [0], [None], score=5.0)) is None
+
+
+def test_a_linear_range_must_reach_its_upper_limit_too():
+    model = linear(Limits(-10.0, 0.0), Feature("a"))
+    model = replace(model, body=replace(model.body, weights=[[-2.0], [-1.0]]))
+    for high, maximal in ((-1.50001, True), (-1.6, False)):
+        ranges = {"a": {"low": -10.0, "high": high, "missing": False}}
+        record = certified(model, [-4.0, 1.0], [0], [None], score=8.0, kind="inflated")
+        found = refusal(model, edited(record, ranges=ranges))
+        assert found is None if maximal else "is maximal" in found
+
+
+def test_an_exact_proof_may_just_reach_the_class():
+    record = proving(weaker(replace(POSITIVE, library=False)), mct=None, confidence=None)
+    assert refusal(MODEL, record) is None
+
+
+def test_an_mct_needs_an_exact_proof_in_its_own_direction():
+    at_tie = replace(BINARY, cutoff=0.5, upper_at_tie=True)
+    claim = [StatedAtom(0, None, "1/2", library=True)]
+    assert refusal(*constant(at_tie, [0.5], claim, [], mct=0.5)) == NO_MCT
+    claim, floors = [replace(NEGATIVE, bound="-1")], [(0, None, 0.5)]
+    case = constant(replace(BINARY, cutoff=1.0), [0.5], claim, floors, prediction=0, mct=0.5)
+    assert refusal(*case) == NO_MCT
+
+
+def one_feature_rule(good_cells, value, cell, allowed):
+    feature = Feature("a", cuts=[0.001 * step for step in range(1, 7)], missing=True)
+    model = model_of([feature], ensemble([(0, good_cells, -1, 1)]))
+    record = certified(model, [value], [0], [[[cell]]], score=1.0, kind="inflated")
+    return refusal(model, edited(record, ranges={"a": allowed}))
+
+
+def test_a_range_answers_only_for_the_cells_beside_it():
+    stripes, allowed = [1, 2, 3, 4, 5, 6], {"low": 0.003, "high": math.nextafter(0.004, 0)}
+    assert one_feature_rule(stripes, 0.0035, 3, allowed) is None
+    short = allowed | {"high": 0.00399999}
+    assert one_feature_rule(stripes, 0.0035, 3, short) == "a range is not maximal"
+    assert one_feature_rule(stripes, 0.0035, 3, allowed | {"high": 0.0039999995}) is None
+    assert one_feature_rule([7, 8], None, 7, {"categories": [], "missing": True}) is None
