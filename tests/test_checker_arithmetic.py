@@ -391,8 +391,8 @@ def test_a_pure_proof_charges_the_leaves_that_can_round():
 
 
 def test_a_lead_is_proved_from_its_own_two_classes():
-    forest = [stump(0, 1), stump(2, 2), stump(9, -9)]
-    by_tree = Trees(THREE, ensemble(forest, [0.5, 0.0, 0.0], outputs=[0, 1, 2]))
+    forest = [stump(9, -9), stump(0, 1), stump(2, 2)]
+    by_tree = Trees(THREE, ensemble(forest, [0.5, 0.0, 0.0], outputs=[2, 0, 1]))
     together = ensemble([stump([0, 2, 9], [1, 2, -9])], [0.5, 0.0, 0.0], width=3)
     for trees in (by_tree, Trees(THREE, together)):
         assert refused(trees, [3], Atom(LEAD.direction, Fraction(1, 2)), [-1]) is None
@@ -430,3 +430,9 @@ def test_multipliers_are_unpacked_no_further_than_the_steps_need():
     tracemalloc.stop()
     assert found == UNFIT
     assert peak < 1_000_000
+
+
+def test_a_linear_model_with_bins_is_left_undecided():
+    family = family_of(model_of([NUMBER], Linear([0.0], [[1.0]])))
+    with pytest.raises(Undecided, match=r"^the checker does not know formulas or bins$"):
+        family.least([Span(1, 0, 0)], UP)
