@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from xenc_encoder.families.linear.terms import Terms
+from xenc_encoder.families.linear.body import LinearBody
+from xenc_encoder.families.trees.body import TreeBody
 from xenc_encoder.families.trees.forest import Forest
 from xenc_encoder.problem import Problem
 from xenc_schemas.base import Floats
@@ -16,7 +17,7 @@ from xenc_schemas.base import Floats
 
 def reads(peer: object, problem: Problem) -> bool:
     """The tree peers know only thresholds on numbers, and every peer only two classes."""
-    features, linear = problem.model.features, isinstance(problem.body, Terms)
+    features, linear = problem.model.features, isinstance(problem.body, LinearBody)
     numeric = all(f.categories is None and f.sentinel is None for f in features)
     return problem.model.decision.task == "binary" and numeric and linear == (peer is PlainPulp)
 
@@ -32,8 +33,8 @@ def delete(features: list[int], suffices: Callable[[list[int]], bool]) -> list[i
 
 def threshold_trees(problem: Problem) -> tuple[Forest, list[tuple[int, float]]]:
     """The forest with each test as a feature and a cut. Missing values are left out."""
-    forest = problem.body
-    assert isinstance(forest, Forest)
+    assert isinstance(problem.body, TreeBody)
+    forest = problem.body.forest
     tests = []
     for test in forest.ensemble.tests:
         cuts = problem.model.features[test.feature].cuts
@@ -152,7 +153,6 @@ class PlainHighs:
     """The whole model as one MILP, with bounds changed and solved again for each feature."""
 
     def __init__(self, problem: Problem) -> None:
-        from xenc_encoder.formats import milp
         from xenc_runner.oracles.highs import load
         from xenc_schemas.claim import DOWN, UP
 
@@ -162,8 +162,8 @@ class PlainHighs:
         present = problem.domain._replace(cells=problem.domain.cells & ~np.isnan(problem.grid.low))
         cutoff = problem.model.decision.cutoff
         programs = [
-            milp.build(problem, present, DOWN, at_most=-cutoff),
-            milp.build(problem, present, UP, at_most=cutoff),
+            problem.milp(present, DOWN, at_most=-Fraction(cutoff)),
+            problem.milp(present, UP, at_most=Fraction(cutoff)),
         ]
         self.solvers = [load(program, mip_max_improving_sols=1) for program in programs]
         names = programs[0].names
@@ -188,8 +188,11 @@ class PlainPulp:
     """The linear paper's loop: one LP through PuLP and CBC for each feature and inequality."""
 
     def __init__(self, problem: Problem) -> None:
-        assert isinstance(problem.body, Terms)
-        self.weights, self.bias = problem.body.weights[:, 0], problem.body.biases[0]
+        assert isinstance(problem.body, LinearBody)
+        self.weights, self.bias = (
+            problem.body.coefficients.weights[:, 0],
+            problem.body.coefficients.biases[0],
+        )
         self.domain = problem.domain
         self.band = problem.model.decision.reject or (0.0, 0.0)
 

@@ -1,14 +1,17 @@
 """Compile a trained model into solver files, and prove why it decides as it does."""
 
 from xenc.benchmarking import bench
-from xenc.explainer import Explainer, Explanations
+from xenc.explainer import Explainer
+from xenc.explanations import Explanations
 from xenc.model import Model, compile, load
+from xenc.records import Explanation
 from xenc.reporting import report
 from xenc.verifying import verify
 from xenc_encoder.bundle import Bundle
 from xenc_encoder.problem import Problem
-from xenc_runner.core.oracle import Answer, Holds, Oracle, Unknown, Violated
-from xenc_runner.core.scoring import Point
+from xenc_runner.core.answers import Answer, Holds, Unknown, Violated
+from xenc_runner.core.oracle import Oracle
+from xenc_runner.core.point import Point
 from xenc_runner.oracles.milp import MilpOracle
 from xenc_runner.oracles.smt import SmtOracle
 from xenc_schemas.claim import Atom, Box, Direction
@@ -22,9 +25,9 @@ from xenc_schemas.errors import (
     UsageError,
     XencError,
 )
-from xenc_schemas.result import Attribution, Explanation, Prediction, Verdict
+from xenc_schemas.result import Attribution, Prediction, Verdict
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Answer",
     "Atom",

@@ -1,78 +1,57 @@
-"""Explaining rows with one model and one solver."""
+"""Explaining rows with one model and one solver.
+
+Each method lists its keywords, so that an editor can show them, and hands them on as `locals()`.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Self, TypedDict, Unpack
+from typing import Any, Literal, Self, cast, get_args
 
-import msgspec
 from msgspec.structs import replace
 
-from xenc import results, tables
-from xenc.extras import optional
-from xenc.model import PathLike, as_model
-from xenc.rules import Keep, Names, coverage
-from xenc_encoder.formats.documents import FORMATS, Format, question_file
+from xenc import rules, tables
+from xenc.explanations import Explanations
+from xenc.model import Model, PathLike, as_model
+from xenc.records import Explanation
+from xenc.requests import Options, request_from
+from xenc.rules import Keep, Names
+from xenc_encoder.documents import FORMATS, Ask, Format, query_file
 from xenc_encoder.formats.smtlib import Encoding
+from xenc_encoder.overwriting import paths_among, refuse_replacing
+from xenc_runner.bench.suite import write_suite
 from xenc_runner.session import batch
 from xenc_runner.session.engine import Engine
-from xenc_runner.session.questions import Asked
-from xenc_runner.session.request import NAMED_ORDERS, Request
+from xenc_runner.session.questions import RowQuestions
 from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Label
 from xenc_schemas.errors import UsageError
 from xenc_schemas.manifest import SuiteIndex
-from xenc_schemas.result import Attribution, Explanation, Kind
+from xenc_schemas.result import Attribution, Kind
 
-_EXPLAIN_ONLY = {"kind", "refine", "certify", "coverage", "costs", "immutable"}
-_SHOWN = 20  # rows in a notebook
-
-
-class Options(TypedDict, total=False):
-    """The options of `xenc explain`, which docs/reference.md describes."""
-
-    kind: Kind
-    tau: float | None
-    alpha: float | None
-    confidence: float | None
-    within: float | None
-    refine: bool
-    order: str | Sequence[str]
-    mct: bool
-    plain: bool
-    certify: bool
-    timeout: float | None
-    immutable: str | Sequence[str] | None
-    costs: PathLike | Mapping[str, float] | None
-    coverage: tables.Table
-
-
-class Explanations(list[Explanation]):
-    """A batch's records, in the order of its rows."""
-
-    def to_frame(self) -> Any:
-        """A pandas frame, with a column for each field in use."""
-        return optional("pandas", "tables").DataFrame(
-            msgspec.to_builtins(self[:], builtin_types=[bytes])
-        )
-
-    def save(self, path: PathLike) -> None:
-        """Write `.jsonl`, `.csv` or `.parquet`."""
-        results.write(Path(path), lambda: map(msgspec.json.encode, self))
-
-    def _repr_html_(self) -> str:
-        more = f"<p>and {len(self) - _SHOWN} more rows</p>" * (len(self) > _SHOWN)
-        return "".join(record._repr_html_() for record in self[:_SHOWN]) + more
+#: A list of names, or one text with commas between them.
+FeatureNames = str | Sequence[str]
+Costs = PathLike | Mapping[str, float]
+_READ_FROM_FILES = ("row", "rows", "costs", "coverage")
 
 
 class Explainer:
-    """Owns a solver, so close it or use `with`. One thread at a time may use it."""
+    """Proves things about one model's decisions, with the built-in search or another solver.
+
+    It owns that solver, so close it or use `with`. Threads may share it, and it may be forked and
+    pickled: each thread and each process then gets a solver of its own.
+    """
 
     def __init__(self, model: Any, solver: str = "native") -> None:
+        """`model` is a `Model`, or anything that `xenc.load` reads."""
         self.model = as_model(model)
-        self._engine = Engine(self.model.problem, solver)
+        self._engine = Engine(self.model.problem, solver, Explanation)
+
+    def __reduce__(self) -> tuple[type["Explainer"], tuple[Model, str]]:
+        return Explainer, (self.model, self._engine.solver)
 
     def close(self) -> None:
+        """Stop any external solver."""
         self._engine.close()
 
     def __enter__(self) -> Self:
@@ -81,35 +60,108 @@ class Explainer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def explain(self, row: tables.Table, **options: Unpack[Options]) -> Explanation:
-        """With status `proved`, the features are sufficient over the domain, and minimal."""
-        return self.explain_many(tables.read_one(row, self.model.layout), jobs=1, **options)[0]
+    def explain(
+        self,
+        row: tables.Table,
+        *,
+        kind: Kind = "abductive",
+        tau: float | None = None,
+        alpha: float | None = None,
+        confidence: float | None = None,
+        within: float | None = None,
+        refine: bool = False,
+        order: FeatureNames = "auto",
+        mct: bool = True,
+        plain: bool = False,
+        certify: bool = False,
+        timeout: float | None = None,
+        immutable: FeatureNames | None = None,
+        costs: Costs | None = None,
+        coverage: tables.Table | None = None,
+    ) -> Explanation:
+        """Explain one row. If it is `proved`, the features force the prediction, and are minimal.
+
+        Args:
+            row: A mapping, a Series, a list of values, or a table with one row.
+            kind: "abductive" for a minimal set of values, "minimum" for the smallest such set,
+                "inflated" for a rule with ranges, or "contrastive" for what would overturn it.
+            tau: Also stay this far beyond the decision boundary.
+            alpha: Also keep this fraction of the row's own distance from the boundary.
+            confidence: Also keep the class's probability at this or more.
+            within: For a regression, how far the prediction may move.
+            refine: Explain again, for a strictly better MCT.
+            order: The order in which features are dropped: "auto", "column", "importance", or
+                the names that come first.
+            mct: Whether to find the worst score that the reason allows.
+            plain: Send every step to the solver, with no guessing. The result is the same.
+            certify: Add a certificate, which `xenc.verify` checks.
+            timeout: Seconds for the row. An unfinished reason is still sufficient.
+            immutable: The features that a contrastive reason may not change.
+            costs: For "minimum", each feature's cost, as a mapping or a file. Others cost 1.
+            coverage: A table, in which to count the rows that the reason covers.
+        """
+        options = locals()
+        rows = tables.read_one(row, self.model.layout)
+        return next(self.batches([rows], 1, 1, None, options))[0]
 
     def explain_many(
         self,
         rows: tables.Table,
         *,
+        kind: Kind = "abductive",
+        tau: float | None = None,
+        alpha: float | None = None,
+        confidence: float | None = None,
+        within: float | None = None,
+        refine: bool = False,
+        order: FeatureNames = "auto",
+        mct: bool = True,
+        plain: bool = False,
+        certify: bool = False,
+        timeout: float | None = None,
+        immutable: FeatureNames | None = None,
+        costs: Costs | None = None,
+        coverage: tables.Table | None = None,
         jobs: int | None = None,
         client: Any = None,
-        **options: Unpack[Options],
     ) -> Explanations:
-        """`jobs` processes, or a Dask `client`, share the rows; by default all cores if it pays."""
+        """Explain every row of a table or a file, with the keywords of `explain`.
+
+        Args:
+            jobs: How many processes share the rows. By default, all cores do if that pays.
+            client: A `distributed.Client`, whose cluster then does the work.
+        """
+        options = locals()
         chunks = list(tables.read(rows, self.model.layout))
         total = sum(len(chunk.positions) for chunk in chunks)
-        return Explanations(chain.from_iterable(self.batches(chunks, total, jobs, client, options)))
+        records = chain.from_iterable(self.batches(chunks, total, jobs, client, options))
+        return Explanations(records, self._inputs(options))
 
     def stream(
         self,
         rows: tables.Table,
         *,
+        kind: Kind = "abductive",
+        tau: float | None = None,
+        alpha: float | None = None,
+        confidence: float | None = None,
+        within: float | None = None,
+        refine: bool = False,
+        order: FeatureNames = "auto",
+        mct: bool = True,
+        plain: bool = False,
+        certify: bool = False,
+        timeout: float | None = None,
+        immutable: FeatureNames | None = None,
+        costs: Costs | None = None,
+        coverage: tables.Table | None = None,
         jobs: int | None = None,
         client: Any = None,
-        **options: Unpack[Options],
     ) -> Iterator[Explanation]:
         """As `explain_many`, but reading and yielding as it goes, in bounded memory."""
-        return chain.from_iterable(
-            self.batches(tables.read(rows, self.model.layout), None, jobs, client, options)
-        )
+        options = locals()
+        chunks = tables.read(rows, self.model.layout)
+        return chain.from_iterable(self.batches(chunks, None, jobs, client, options))
 
     def batches(
         self,
@@ -119,53 +171,91 @@ class Explainer:
         client: Any,
         options: Options,
     ) -> Iterator[list[Explanation]]:
-        """The records of rows that are already read, some at a time."""
+        """The records of rows that are already read, some at a time. It serves the command line."""
         if jobs is not None and jobs < 1:
-            raise UsageError("--jobs is 1 or more; leave it out to use every core")
+            raise UsageError("`jobs=` is 1 or more; leave it out to use every core")
         rest = iter(chunks)
-        if (first := next(rest, None)) is None:
-            return
+        first = next(rest, None)
         names = self._names(first)
-        request = self._request(names, options)
-        covered = options.get("coverage")
-        if covered is not None:
-            if request.kind == "contrastive":
-                raise UsageError(
-                    "--coverage counts the rows that a rule covers; a contrastive reason is none"
-                )
-            covered = tables.read_whole(covered, self.model.layout)
-        for records in batch.run(
-            self._engine, chain([first], rest), request, total=total, jobs=jobs, client=client
-        ):
-            if covered is not None:
-                records = [
-                    r
-                    if r.status in ("error", "infeasible")
-                    else replace(r, coverage=coverage(r, names, covered))
-                    for r in records
-                ]
-            yield records
+        request = request_from(options, self.model, names)
+        if first is None:
+            return
+        table = (
+            tables.read_whole(options["coverage"], self.model.layout) if request.coverage else None
+        )
+        every = chain([first], rest)
+        for found in batch.run(self._engine, every, request, total=total, jobs=jobs, client=client):
+            records = cast(list[Explanation], found)
+            yield records if table is None else [_covering(own, names, table) for own in records]
 
     def check(
-        self, row: tables.Table, keep: Keep, *, repair: bool = False, **options: Unpack[Options]
+        self,
+        row: tables.Table,
+        keep: Keep,
+        *,
+        repair: bool = False,
+        tau: float | None = None,
+        alpha: float | None = None,
+        confidence: float | None = None,
+        within: float | None = None,
+        order: FeatureNames = "auto",
+        mct: bool = True,
+        plain: bool = False,
+        timeout: float | None = None,
     ) -> Explanation:
-        """Whether some features, or a rule with ranges, force the row's prediction.
+        """Say whether some features, or a rule with ranges, force the row's prediction.
 
-        With `repair`, the record holds a proved explanation made from them; `sufficient`, `minimal`
-        and `witness` still speak of what was given.
+        Args:
+            keep: Names, conditions such as "30 < age <= 58", or a mapping from each name to None
+                (the row's value), `(low, high)` or categories.
+            repair: Extend and trim them to a proved reason. `sufficient`, `minimal` and `witness`
+                then still speak of what was given.
+
+        The other keywords are those of `explain`.
         """
-        asked, names = self._asked(row, options)
-        return asked.check(names.rule(keep), repair=repair)
+        questions, names = self._about(row, locals())
+        rule = names.rule(keep, questions.scored.rows)
+        return cast(Explanation, questions.check(rule, repair=repair))
 
     def enumerate(
-        self, row: tables.Table, *, limit: int | None = None, **options: Unpack[Options]
+        self,
+        row: tables.Table,
+        *,
+        limit: int | None = None,
+        tau: float | None = None,
+        alpha: float | None = None,
+        confidence: float | None = None,
+        within: float | None = None,
+        order: FeatureNames = "auto",
+        mct: bool = True,
+        timeout: float | None = None,
     ) -> Iterator[Explanation | Attribution]:
-        """Every abductive and contrastive explanation as it is found, then one Attribution."""
-        return self._asked(row, options)[0].enumerate(limit)
+        """Yield every abductive and contrastive explanation, or `limit`, then one Attribution.
 
-    def tradeoff(self, row: tables.Table, **options: Unpack[Options]) -> Explanations:
-        """For each size at which the guarantee improves, a set with the best MCT of that size."""
-        return Explanations(self._asked(row, options)[0].tradeoff())
+        The other keywords are those of `explain`.
+        """
+        questions, _ = self._about(row, locals())
+        return cast(Iterator[Explanation | Attribution], questions.enumerate(limit))
+
+    def tradeoff(
+        self,
+        row: tables.Table,
+        *,
+        tau: float | None = None,
+        alpha: float | None = None,
+        confidence: float | None = None,
+        order: FeatureNames = "auto",
+        timeout: float | None = None,
+    ) -> Explanations:
+        """For each size at which the guarantee improves, find a set with that size's best MCT.
+
+        The keywords are those of `explain`.
+        """
+        options = locals()
+        if self.model.record.decision.task == "regression":
+            raise UsageError("tradeoff weighs size against confidence, which a regression lacks")
+        records = cast(Iterator[Explanation], self._about(row, options)[0].tradeoff())
+        return Explanations(records, self._inputs(options))
 
     def query(
         self,
@@ -173,24 +263,34 @@ class Explainer:
         keep: Keep,
         *,
         format: Format = "smt2",
-        ask: Literal["sufficient", "mct"] = "sufficient",
+        ask: Ask = "sufficient",
         encoding: Encoding = "paths",
         rival: Label | None = None,
         side: Literal["low", "high"] | None = None,
-        **options: Unpack[Options],
+        tau: float | None = None,
+        alpha: float | None = None,
+        confidence: float | None = None,
+        within: float | None = None,
     ) -> str:
-        """The text of one self-contained question for an outside solver."""
-        if (
-            format not in FORMATS
-            or ask not in ("sufficient", "mct")
-            or side not in (None, "low", "high")
-        ):
-            raise UsageError(
-                "a query is smt2, mps or wcnf, asks sufficient or mct, and has side low or high"
-            )
-        asked, names = self._asked(row, options)
-        question = asked.question(names.rule(keep), ask, asked.direction(rival, side))
-        return question_file(self.model.problem, question, format, encoding)
+        """Give the text of one self-contained question for an outside solver.
+
+        Args:
+            keep: The features held, as in `check`.
+            format: "smt2", "mps" or "wcnf".
+            ask: Whether they are "sufficient", or what their "mct" is.
+            encoding: How SMT-LIB states the splits: "paths" or "cells".
+            rival: For several classes, ask only about the lead over this one.
+            side: For a rejection or a regression, ask only about the "low" or the "high" edge.
+
+        The other keywords are those of `explain`.
+        """
+        questions, names = self._about(row, locals())
+        _require_among("format", format, FORMATS)
+        _require_among("ask", ask, get_args(Ask))
+        _require_among("encoding", encoding, get_args(Encoding))
+        _require_among("side", side or "low", ("low", "high"))
+        query = questions.query(names.rule(keep, questions.scored.rows), ask, rival, side)
+        return query_file(self.model.problem, query, format, encoding)
 
     def suite(
         self,
@@ -199,39 +299,47 @@ class Explainer:
         *,
         license: str | None = None,
         encoding: Encoding = "paths",
-        **options: Unpack[Options],
+        tau: float | None = None,
+        alpha: float | None = None,
+        confidence: float | None = None,
+        within: float | None = None,
+        order: FeatureNames = "auto",
     ) -> SuiteIndex:
-        """Write a deterministic family of benchmark files with known answers, and its index."""
-        from xenc_runner.bench.suite import write_suite
+        """Write benchmark files with known answers for these rows, and return their index.
 
+        Args:
+            license: The files' licence. Without it, they grant none.
+            encoding: How SMT-LIB states the splits: "paths" or "cells".
+
+        The other keywords are those of `explain`.
+        """
+        options = locals()
+        _require_among("encoding", encoding, get_args(Encoding))
+        refuse_replacing(Path(folder), self._inputs(options))
         whole = tables.read_whole(rows, self.model.layout)
-        request = self._request(self._names(whole), options)
+        request = request_from(options, self.model, self._names(whole))
         return write_suite(self._engine, [whole], request, Path(folder), license, encoding)
 
-    def _names(self, rows: Rows) -> Names:
-        return Names(self.model.record.features, rows.names)
+    def _names(self, rows: Rows | None) -> Names:
+        spelt = self.model.features if rows is None else rows.names
+        return Names(self.model.record.features, spelt)
 
-    def _asked(self, row: tables.Table, options: Options) -> tuple[Asked, Names]:
-        if unfit := options.keys() & _EXPLAIN_ONLY:
-            raise UsageError(f"{min(unfit)} is an option of explain only")
+    def _about(self, row: tables.Table, options: Options) -> tuple[RowQuestions, Names]:
         rows = tables.read_one(row, self.model.layout)
         names = self._names(rows)
-        return Asked(self._engine, rows, self._request(names, options)), names
+        return RowQuestions(self._engine, rows, request_from(options, self.model, names)), names
 
-    def _request(self, names: Names, options: Options) -> Request:
-        if unknown := options.keys() - Options.__optional_keys__:
-            raise TypeError(f"unexpected option {min(unknown)!r}")
-        given: dict[str, Any] = {
-            key: value for key, value in options.items() if value is not None and key != "coverage"
-        }
-        if not (isinstance(order := given.get("order", "auto"), str) and order in NAMED_ORDERS):
-            given["order"] = names.positions(order)
-        for key in given.keys() & {"tau", "alpha", "confidence", "within"}:
-            given[key] = float(given[key])
-        if "immutable" in given:
-            given["immutable"] = names.positions(given["immutable"])
-        if "costs" in given:
-            given["costs"] = names.costs(given["costs"])
-        request = Request(**given)
-        request.validate(self.model.record.decision)
-        return request
+    def _inputs(self, options: Options) -> list[Path]:
+        """The files that a call read, which its output must not replace."""
+        return [*self.model.inputs, *paths_among(*map(options.get, _READ_FROM_FILES))]
+
+
+def _covering(record: Explanation, names: Names, table: Rows) -> Explanation:
+    if record.status in ("error", "infeasible"):
+        return record
+    return replace(record, coverage=rules.coverage(record, names, table))
+
+
+def _require_among(keyword: str, given: str, choices: Sequence[str]) -> None:
+    if given not in choices:
+        raise UsageError(f"`{keyword}=` is one of {', '.join(choices)}, not {given!r}")

@@ -20,7 +20,7 @@ from xenc_encoder.formats.smtlib import Encoding
 from xenc_encoder.overwriting import paths_among, refuse_replacing
 from xenc_encoder.problem import Problem
 from xenc_encoder.readers import groups, stored
-from xenc_runner.session.predictor import Predictor, Scored
+from xenc_runner.session.predictor import Predictor, ScoredRows
 from xenc_runner.session.reject import Band, fit_band
 from xenc_schemas import model as records
 from xenc_schemas.base import Label
@@ -114,7 +114,7 @@ class Model:
             ]
         if len(truth) != len(rows.positions):
             raise TableError(f"there are {len(rows.positions)} rows, but {len(truth)} classes")
-        scored = Scored(self._predictor, rows)
+        scored = ScoredRows(self._predictor, rows)
         unknown = dict.fromkeys(
             np.flatnonzero(~(truth < 2)).tolist(),
             f"{name!r} is not one of the model's classes, {self.classes}",

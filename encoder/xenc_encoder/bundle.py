@@ -9,9 +9,8 @@ from typing import get_args
 
 import msgspec
 
+from xenc_encoder.documents import FORMATS, model_file
 from xenc_encoder.files import new_folder, read_bytes
-from xenc_encoder.formats import names
-from xenc_encoder.formats.documents import FORMATS, model_file
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_encoder.overwriting import refuse_replacing
 from xenc_encoder.problem import Problem
@@ -63,8 +62,8 @@ def build(problem: Problem, formats: Sequence[str], encoding: Encoding) -> Bundl
         source=model.source,
         files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         encoding=encoding,
-        scores=names.scores(problem),
-        variables=names.variables(problem),
+        scores=problem.variables.scores,
+        variables=problem.variables.described(),
         domain_summary=problem.domain_summary,
         domain=model.domain,
         decision=model.decision,

@@ -84,6 +84,11 @@ class Grid:
         low, high = self.spans(box)
         return low <= high
 
+    def first_cells(self, allowed: Mask) -> Ints:
+        """Each feature's first allowed cell."""
+        cells = np.flatnonzero(allowed)
+        return cells[np.searchsorted(cells, self.start[:-1])]
+
     def fix(self, domain: Box, cells: Ints, numbers: Floats, kept: Mask) -> Box:
         """The part of the domain that agrees with a row on the kept features."""
         allowed = domain.cells & ~kept[self.feature]

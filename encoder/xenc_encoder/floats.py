@@ -106,3 +106,19 @@ def shortest_between(near: float, far: float) -> float:
             if low <= float(candidate) <= high:
                 return float(candidate)
     return near
+
+
+def inward(edge: float, limit: float) -> float:
+    """The shortest decimal at `edge`, or within a float32 step of it toward `limit`."""
+    if math.isinf(edge):
+        return edge
+    reach = max(abs(edge) * 2.0**-23, 1e-30)
+    return shortest_between(edge, min(max(limit, edge - reach), edge + reach))
+
+
+def last_inside(edge: Fraction, sign: int, start: float, *, strict: bool, whole: bool) -> float:
+    """The furthest short number from `start` that `edge`, measured along `sign`, allows."""
+    if whole:
+        return float(sign * (math.ceil(edge) - 1 if strict else math.floor(edge)))
+    last = math.nextafter(round_up(edge), -math.inf) if strict else round_down(edge)
+    return inward(sign * last, start)

@@ -1,10 +1,12 @@
 """Certificates. docs/certificates.md gives their meaning and the argument for soundness."""
 
+from fractions import Fraction
 from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from xenc_schemas.base import Record, Value
+from xenc_schemas.claim import Atom, Direction
 from xenc_schemas.domain import Limits
 
 Rational = Annotated[str, Meta(pattern=r"^-?[0-9]{1,1300}(/[1-9][0-9]{0,1300})?$")]
@@ -47,3 +49,12 @@ class Certificate(Record, frozen=True):
     witnesses: list[list[int]]
     tolerance: Annotated[float, Meta(ge=0, le=1e-6)]
     names: list[str] | None = None
+
+
+def stated_atom(atom: Atom) -> StatedAtom:
+    return StatedAtom(*atom.direction, str(atom.bound), atom.strict, atom.library)
+
+
+def atom_of(stated: StatedAtom) -> Atom:
+    direction = Direction(stated.plus, stated.minus)
+    return Atom(direction, Fraction(stated.bound), stated.strict, stated.library)

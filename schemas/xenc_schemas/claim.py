@@ -57,3 +57,10 @@ class Box(NamedTuple):
     low: Floats
     high: Floats
     whole: Mask
+
+
+class Question(NamedTuple):
+    """Does every point of the region meet the claim?"""
+
+    region: Box
+    claim: Claim

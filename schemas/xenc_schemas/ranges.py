@@ -85,12 +85,3 @@ class Range:
                 return Range(low, high, missing=missing)
         shared = tuple(own for own in self.categories or () if own in (second.categories or ()))
         return Range(categories=shared, other=self.other and second.other, missing=missing)
-
-    # The three methods below serve the runner until it takes a Range, and go then.
-    def get(self, key: str) -> object:
-        return self.stated().get(key)
-
-    __getitem__ = get
-
-    def __contains__(self, key: str) -> bool:
-        return key in self.stated()

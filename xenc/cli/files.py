@@ -12,8 +12,8 @@ from xenc import verifying
 from xenc.cli import guards, options
 from xenc.cli.journal import Journal
 from xenc.cli.output import emit
+from xenc_encoder.documents import FORMATS
 from xenc_encoder.files import write_file
-from xenc_encoder.formats.documents import FORMATS
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_schemas.errors import UsageError
 

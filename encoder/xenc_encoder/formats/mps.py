@@ -11,7 +11,7 @@ _MARKERS = (" marker 'MARKER' 'INTEND'", " marker 'MARKER' 'INTORG'")
 
 
 def text(milp: Milp, comments: Iterable[str]) -> str:
-    return "\n".join([*(f"* {comment}" for comment in comments), *_lines(milp), ""])
+    return "\n".join([*(f"* {comment}" for comment in (*comments, *milp.notes)), *_lines(milp), ""])
 
 
 def _lines(milp: Milp) -> Iterator[str]:

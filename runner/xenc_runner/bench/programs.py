@@ -1,17 +1,12 @@
 """The solvers that `bench` can run, and how to read what they print."""
 
-import importlib.util
 import re
-import shutil
-import sys
-import sysconfig
-from collections.abc import Callable
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
-from xenc_encoder.formats.documents import FORMATS
-from xenc_runner.oracles import replies, split_command
-from xenc_runner.oracles.command import FILE
+from xenc_encoder.documents import FORMATS
+from xenc_runner.oracles import replies
+from xenc_runner.oracles.backends import BACKENDS, not_installed, split_command
 from xenc_schemas.errors import SolverError
 from xenc_schemas.manifest import SuiteFile
 
@@ -30,50 +25,6 @@ class Program(NamedTuple):
     words: tuple[str, ...]
 
 
-def _executable(name: str) -> str | None:
-    return shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name)
-
-
-def _library(name: str, module: str) -> tuple[str, ...] | None:
-    found = importlib.util.find_spec(module)
-    return (
-        (sys.executable, "-P", "-m", "xenc_runner.bench.libraries", name, FILE) if found else None
-    )
-
-
-def _command(name: str, *arguments: str) -> tuple[str, ...] | None:
-    path = _executable(name)
-    return (path, *arguments) if path else None
-
-
-def _cbc() -> tuple[str, ...] | None:
-    from xenc_runner.oracles.pulp import cbc
-
-    solver = cbc()
-    return (
-        (solver.path, FILE, "-ratioGap", "0", "-increment", "1e-9", "-solve")
-        if solver.available()
-        else None
-    )
-
-
-_KNOWN: dict[str, tuple[str, Callable[[], tuple[str, ...] | None]]] = {
-    "z3": ("smt2", lambda: _command("z3", "-smt2", FILE)),
-    "cvc5": (
-        "smt2",
-        lambda: (
-            _command("cvc5", "--incremental", "--strict-parsing", FILE) or _library("cvc5", "cvc5")
-        ),
-    ),
-    "mathsat": ("smt2", lambda: _command("mathsat", "-input=smt2", FILE)),
-    "highs": ("mps", lambda: _library("highs", "highspy")),
-    "cbc": ("mps", _cbc),
-    "glpk": ("mps", lambda: _command("glpsol", "--freemps", FILE, "-o", "/dev/stderr")),
-    "scip": ("mps", lambda: _library("scip", "pyscipopt")),
-    "rc2": ("wcnf", lambda: _library("rc2", "pysat")),
-}
-
-
 def program(spec: str) -> Program:
     """A known name, or NAME=COMMAND, where NAME may end in :mps or :wcnf."""
     if "=" in spec:
@@ -84,20 +35,17 @@ def program(spec: str) -> Program:
             if short and kind in FORMATS
             else Program(name, "smt2", words)
         )
-    if spec not in _KNOWN:
+    if spec not in BACKENDS:
         raise SolverError(
-            f"unknown solver {spec!r}; give NAME=COMMAND, or one of {', '.join(_KNOWN)}"
+            f"unknown solver {spec!r}; give NAME=COMMAND, or one of {', '.join(BACKENDS)}"
         )
-    kind, find = _KNOWN[spec]
-    if (found := find()) is None:
-        raise SolverError(f"solver {spec!r} is not installed; docs/solvers.md says how to get it")
-    return Program(spec, kind, found)
+    if (found := BACKENDS[spec].command()) is None:
+        raise not_installed(spec)
+    return Program(spec, BACKENDS[spec].format, found)
 
 
 def installed() -> list[Program]:
-    return [
-        Program(name, kind, words) for name, (kind, find) in _KNOWN.items() if (words := find())
-    ]
+    return [program(name) for name, backend in BACKENDS.items() if backend.command()]
 
 
 def judge(entry: SuiteFile, output: str, *, finished: bool) -> tuple[Outcome, str]:

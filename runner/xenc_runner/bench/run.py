@@ -55,7 +55,7 @@ def run_suite(
     if jobs is None:
         jobs = loky.cpu_count(only_physical_cores=True)
     if not (timeout > 0 and memory > 0 and jobs > 0):
-        raise UsageError("--timeout, --memory and --jobs must be positive")
+        raise UsageError("`timeout=`, `memory=` and `jobs=` must be positive")
     if len({(program.name, program.format) for program in programs}) < len(programs):
         raise UsageError("two solvers have one name; rename one")
     tasks = {}
@@ -148,9 +148,9 @@ def _run(
             output, errors = (_text(Path(folder) / name) for name in ("out", "err"))
     code, seconds, most = map(float, report) if report else (None, time.monotonic() - started, 0.0)
     peak, finished = max(peak, (most or 0) / 2**20), code in NORMAL_EXITS
-    verdict, detail = judge(
-        entry, output + errors * (not finished or entry.format == "mps"), finished=finished
-    )
+    if not finished or entry.format == "mps":  # GLPK's report comes on standard error
+        output += errors
+    verdict, detail = judge(entry, output, finished=finished)
     if verdict != "wrong" and (peak > memory or seconds > timeout):
         verdict, detail = "memout" if peak > memory else "timeout", ""
     elif verdict != "wrong" and not finished:

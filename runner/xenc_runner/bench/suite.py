@@ -3,30 +3,31 @@
 import hashlib
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import msgspec
-import numpy as np
 
-from xenc_encoder.families.trees.forest import Forest
-from xenc_encoder.families.trees.wcnf import Wcnf
+from xenc_encoder import documents
+from xenc_encoder.documents import Format, Query
 from xenc_encoder.files import new_folder, read_bytes
-from xenc_encoder.formats import documents, names
-from xenc_encoder.formats.documents import Format, Question
-from xenc_encoder.formats.smtlib import LOGIC, Encoding, SmtLib
+from xenc_encoder.formats.smtlib import LOGIC, Encoding
+from xenc_encoder.formats.wcnf import Wcnf
 from xenc_encoder.problem import Problem
+from xenc_runner.core.budget import Budget
 from xenc_runner.explain.abductive import abductive
-from xenc_runner.explain.case import Case
+from xenc_runner.explain.case import Case, without
 from xenc_runner.explain.claims import Infeasible
+from xenc_runner.explain.orders import order_for
+from xenc_runner.explain.request import Request
+from xenc_runner.families.registry import family_of
 from xenc_runner.session.engine import Engine
-from xenc_runner.session.predictor import Scored
-from xenc_runner.session.request import Request
+from xenc_runner.session.predictor import ScoredRows
 from xenc_runner.session.rows import Rows
+from xenc_runner.session.workspace import Workspace
 from xenc_schemas.base import Mask
-from xenc_schemas.claim import Box, Direction
+from xenc_schemas.claim import UP, Box, Direction, Question
 from xenc_schemas.errors import UsageError, naming
 from xenc_schemas.manifest import SuiteFile, SuiteIndex
 
@@ -61,15 +62,15 @@ def write_suite(
     encoding: Encoding,
 ) -> SuiteIndex:
     if licence is not None and not licence.isprintable():
-        raise UsageError("--license must be one line of printable text")
+        raise UsageError("`license=` must be one line of printable text")
     try:
         earlier = {INDEX, *(entry.file for entry in read_index(folder).files)}
     except UsageError:
         earlier = set()
-    drafter, entries = _Drafter(engine, licence or NO_LICENCE, encoding), []
+    drafter, entries = _Drafter(engine.problem, licence or NO_LICENCE, encoding), []
     seen: set[object] = set()
-    with new_folder(folder, earlier) as staged:
-        for row, case in _cases(engine, chunks, request):
+    with new_folder(folder, earlier) as staged, engine.workspace() as workspace:
+        for row, case in _cases(engine, workspace, chunks, request):
             for draft in drafter.drafts(case, request):
                 content = draft.text.encode()
                 keys = {hashlib.sha256(content).digest(), *_same_question(case, draft)}
@@ -85,33 +86,32 @@ def write_suite(
 
 
 def _same_question(case: Case, draft: _Draft) -> Iterator[object]:
-    """Rows in the same cells ask a tree model the same question, whatever their numbers."""
-    if isinstance(case.problem.body, Forest) and draft.kind != "deletion":
+    """Rows in the same cells ask the same question, unless the model reads their numbers."""
+    if not case.problem.body.reads_numbers and draft.kind != "deletion":
         cells = draft.box.cells[case.used[case.problem.grid.feature]].tobytes()
         yield Path(draft.name).suffix, draft.kind, cells, case.claim, draft.optimum
 
 
-def _cases(engine: Engine, chunks: Iterable[Rows], request: Request) -> Iterator[tuple[int, Case]]:
+def _cases(
+    engine: Engine, workspace: Workspace, chunks: Iterable[Rows], request: Request
+) -> Iterator[tuple[int, Case]]:
     """Files speak of the exact score, so the claims here do too."""
     for rows in chunks:
-        scored = Scored(engine, rows)
+        scored = ScoredRows(engine, rows)
         for index in sorted(set(range(len(rows.positions))) - scored.faults.keys()):
             try:
-                case = engine.case(scored, index, request)
+                case = workspace.case(scored, index, request)
             except Infeasible:
                 continue
             claim = tuple(atom._replace(library=False) for atom in case.claim)
             if all(atom.admits(case.exact(atom.direction)) for atom in claim):
-                yield rows.positions[index], replace(case, claim=claim)
+                yield rows.positions[index], case.with_claim(claim)
 
 
 def _entry(problem: Problem, row: int, draft: _Draft, content: bytes) -> SuiteFile:
-    body, box, live = problem.body, draft.box, 0
-    free = len(names.open_features(problem, box))
-    if isinstance(body, Forest):  # the leaves of the trees that the box leaves undecided
-        counts = np.bincount(body.leaf_tree, body.reachable(box.cells)[1])
-        live = int(counts[counts > 1].sum())
-    else:
+    body, box, live = problem.body, draft.box, problem.body.live_leaves(draft.box)
+    free = len(problem.variables.open_features(box))
+    if body.reads_numbers:
         free = int((body.used & (box.low < box.high)).sum())
     effort = live * math.sqrt(len(draft.answers or [0]))
     kind: Any = draft.name.rpartition(".")[2]
@@ -131,9 +131,9 @@ def _entry(problem: Problem, row: int, draft: _Draft, content: bytes) -> SuiteFi
 
 
 class _Drafter:
-    def __init__(self, engine: Engine, licence: str, encoding: Encoding) -> None:
-        self.engine, self.problem, self.encoding = engine, engine.problem, encoding
-        self.writer = SmtLib(self.problem, encoding)
+    def __init__(self, problem: Problem, licence: str, encoding: Encoding) -> None:
+        self.problem, self.encoding = problem, encoding
+        self.writer = problem.smt_writer(encoding)
         source = "\n".join(documents.header(self.problem)).replace("|", "/").replace("\\", "/")
         self.preamble = [
             "(set-info :smt-lib-version 2.6)",
@@ -143,20 +143,19 @@ class _Drafter:
             '(set-info :license "{}")'.format(licence.replace('"', '""')),
             '(set-info :category "industrial")',
         ]
-        self.model = "\n".join(self.writer.model())
-        self._weighted: dict[Direction, tuple[Wcnf, Engine]] = {}
+        self.model = "\n".join(problem.smt_model(self.writer))
+        self._weighted: dict[Direction, tuple[Wcnf, Workspace] | None] = {}
 
     def drafts(self, case: Case, request: Request) -> Iterator[_Draft]:
-        order = self.engine.orders(case.group, request)[0]
-        kept = abductive(case, order).kept
-        if case.doubt is not None:
+        order = order_for(case, request)
+        finding = abductive(case, order)
+        if finding.status != "proved":
             return
+        kept = finding.kept
         yield self._single(case, "sufficient", kept, "unsat")
         needed = order[kept[order]].tolist()
         for feature in dict.fromkeys(needed[:1] + needed[-1:]):  # the narrowest and the widest miss
-            yield self._single(
-                case, f"necessary-{feature}", kept & (np.arange(len(kept)) != feature), "sat"
-            )
+            yield self._single(case, f"necessary-{feature}", without(kept, feature), "sat")
         if len(order):
             yield self._deletion(case, order.tolist(), kept)
         yield from self._optima(case, case.box(kept))
@@ -190,22 +189,29 @@ class _Drafter:
     def _optima(self, case: Case, box: Box) -> Iterator[_Draft]:
         """The MCT problem of the atom with the least room."""
         least = {
-            atom: case.referee.least(box, atom.direction, case.row, math.inf) for atom in case.claim
+            atom: case.referee.minimum(box, atom.direction, case.row, Budget())
+            for atom in case.claim
         }
         atom = min(case.claim, key=lambda atom: least[atom].value - atom.bound)
-        if least[atom].doubt:
+        if least[atom].unknown is not None:
             return
-        question = Question(box, (atom,), "mct", "An MCT problem from a benchmark suite.")
+        query = Query(Question(box, (atom,)), "mct", "An MCT problem from a benchmark suite.")
 
         def text(kind: Format) -> str:
-            return documents.question_file(self.problem, question, kind, self.encoding)
+            return documents.query_file(self.problem, query, kind, self.encoding)
 
         yield _Draft("mct.mps", "mct", text("mps"), box, optimum=least[atom].value)
-        if isinstance(self.problem.body, Forest):
-            if atom.direction not in self._weighted:
-                formula = Wcnf(self.problem, atom.direction)
-                self._weighted[atom.direction] = formula, Engine(formula.as_problem(), "native")
-            formula, weighted = self._weighted[atom.direction]
-            cost = weighted.referee.least(box, Direction(0, None), least[atom].point, math.inf)
-            if not cost.doubt and any(formula.weights):
+        if (weighted := self._wcnf(atom.direction)) is not None:
+            formula, workspace = weighted
+            cost = workspace.referee.minimum(box, UP, least[atom].point, Budget())
+            if cost.unknown is None and any(formula.weights):
                 yield _Draft("mct.wcnf", "mct", text("wcnf"), box, optimum=cost.value)
+
+    def _wcnf(self, direction: Direction) -> tuple[Wcnf, Workspace] | None:
+        """The MaxSAT formula, if the family has one, and the means to find its least cost."""
+        if direction not in self._weighted:
+            self._weighted[direction] = None
+            if (formula := self.problem.body.wcnf(direction)) is not None:
+                family = family_of(Problem(formula.cost_model()))
+                self._weighted[direction] = formula, Workspace(family, "native")
+        return self._weighted[direction]

@@ -1,20 +1,34 @@
 """From an atom in the library's arithmetic to atoms on the exact score."""
 
 from fractions import Fraction
+from typing import NamedTuple
 
 from xenc_encoder.problem import Problem
 from xenc_schemas.claim import Atom
 
 
-def margins(problem: Problem, atom: Atom) -> tuple[Atom, Atom]:
-    """Two exact atoms: to break the first breaks this one, and to meet the second meets it."""
-    exact, direction = atom._replace(library=False), atom.direction
-    if not atom.library or problem.spacing is None:
-        return exact, exact
-    if slack := Fraction(problem.decision_slack):
-        return Atom(direction, atom.bound - slack), Atom(direction, atom.bound + slack, True)
-    halfway = Atom(direction, least_mean(atom, problem.spacing) - problem.spacing / 2)
-    return halfway, halfway
+class Margins(NamedTuple):
+    """Two exact atoms around a given one.
+
+    A point that breaks `necessary` breaks the given atom, and one that meets `sufficient` meets it.
+    Between them, only the library's own arithmetic can tell.
+    """
+
+    necessary: Atom
+    sufficient: Atom
+
+
+def margins(problem: Problem, atom: Atom) -> Margins:
+    body, direction = problem.body, atom.direction
+    if atom.library and body.decision_slack:
+        slack = Fraction(body.decision_slack)
+        above = Atom(direction, atom.bound + slack, strict=True)
+        return Margins(Atom(direction, atom.bound - slack), above)
+    if atom.library and body.spacing is not None:
+        halfway = Atom(direction, least_mean(atom, body.spacing) - body.spacing / 2)
+        return Margins(halfway, halfway)
+    exact = atom._replace(library=False)
+    return Margins(exact, exact)
 
 
 def least_mean(atom: Atom, spacing: Fraction) -> Fraction:

@@ -2,38 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fractions import Fraction
-from typing import NoReturn, Self, TypeAlias
+from typing import Self
 
 from xenc_encoder.problem import Problem
-from xenc_runner.core.scoring import Point
+from xenc_runner.core.answers import Answer
+from xenc_runner.core.budget import Budget
+from xenc_runner.core.point import Point
 from xenc_schemas.claim import Atom, Box, Direction
-
-
-class _Answer:
-    def __bool__(self) -> NoReturn:
-        raise TypeError("an answer has three values; test which it is with isinstance")
-
-
-@dataclass(frozen=True)
-class Holds(_Answer):
-    """No point of the box breaks the atom."""
-
-
-@dataclass(frozen=True)
-class Violated(_Answer):
-    """This point breaks it. For a linear model it may be None: the worst corner is judged."""
-
-    witness: Point | None = None
-
-
-@dataclass(frozen=True)
-class Unknown(_Answer):
-    reason: str = "the time limit was reached"
-
-
-Answer: TypeAlias = Holds | Violated | Unknown
 
 
 class Oracle(ABC):
@@ -44,8 +20,8 @@ class Oracle(ABC):
     killed at the deadline.
     """
 
-    #: Whether a set that the built-in search has proved needs no second proof from this oracle.
-    accepts_builtin_proofs = False
+    #: Whether this is the family's own search, so that its batch prover may answer for it.
+    built_in = False
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
@@ -59,15 +35,14 @@ class Oracle(ABC):
         return Fraction(0)
 
     def minimize(
-        self, box: Box, direction: Direction, start: Point, deadline: float
+        self, box: Box, direction: Direction, start: Point, budget: Budget
     ) -> Iterator[Answer]:
         """A short cut to the least score: yield good points, then Holds if the least was one."""
         return iter(())
 
-    def sweep(self, box: Box, atom: Atom, deadline: float) -> Iterator[Answer] | None:
-        """A short cut past near misses: yield a point of every region that may break the atom.
-
-        Here alone the atom can be a `library` one.
+    def candidates(self, box: Box, atom: Atom, budget: Budget) -> Iterator[Answer] | None:
+        """A short cut past near misses: yield a point from each part of the box that has one
+        score and may break the atom, then Holds. Here alone the atom can be a `library` one.
         """
         return None
 

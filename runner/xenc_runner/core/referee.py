@@ -9,96 +9,130 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
+from xenc_runner.core.answers import Answer, Holds, Unknown, Violated
+from xenc_runner.core.budget import Budget
 from xenc_runner.core.margins import margins
-from xenc_runner.core.oracle import Answer, Holds, Oracle, Unknown, Violated
-from xenc_runner.core.scoring import Point, Scorer
-from xenc_runner.families.linear.scorer import LinearScorer
-from xenc_schemas.claim import Atom, Box, Claim, Direction
+from xenc_runner.core.oracle import Oracle
+from xenc_runner.core.point import Point
+from xenc_runner.core.scoring import Scorer
+from xenc_schemas.claim import Atom, Box, Direction, Question
 from xenc_schemas.errors import SolverError
 
-if TYPE_CHECKING:
-    from xenc_runner.families.trees.scorer import TreeScorer
-
-SPLIT_MISSES, SWEPT_MISSES = 500, 200_000
+#: How many near misses are judged before giving up: at one question each, or from `candidates`.
+MOST_NEAR_MISSES, MOST_CANDIDATES = 500, 200_000
 
 
-class Least(NamedTuple):
-    """The least score and a point that has it. With a `doubt`, `value` is only a lower bound."""
+class Minimum(NamedTuple):
+    """The least score and a point that has it. With an `unknown`, `value` is only a lower bound."""
 
     value: Fraction
     point: Point
-    doubt: str | None = None
+    unknown: Unknown | None
+
+
+class _Relaxed(NamedTuple):
+    """The atom to put to the oracle, and one that each of its honest witnesses breaks."""
+
+    asked: Atom
+    lenient: Atom
 
 
 class Referee:
+    """`name` is the solver's, for messages."""
+
     def __init__(self, scorer: Scorer, oracle: Oracle, name: str) -> None:
         self.scorer, self.oracle, self.name = scorer, oracle, name
         self.problem = scorer.problem
-        self._question = lru_cache(maxsize=256)(self._new_question)
+        self._relaxed = lru_cache(maxsize=256)(self._relax)
 
-    def check(self, box: Box, claim: Claim, deadline: float) -> Answer:
-        """Whether every point of the box meets the claim. A witness here is always a true one."""
+    def check(self, question: Question, budget: Budget) -> Answer:
+        """Whether every point of the region meets the claim. Violated has a true witness."""
         answer: Answer = Holds()
-        for atom in claim:
-            found = self._check_atom(box, atom, deadline)
+        for atom in question.claim:
+            found = self._check_atom(question.region, atom, budget)
             if isinstance(found, Violated):
                 return found
-            answer = found if isinstance(found, Unknown) else answer
+            if isinstance(found, Unknown):
+                answer = self.named(found)
         return answer
 
-    def least(self, box: Box, direction: Direction, start: Point, deadline: float) -> Least:
+    def minimum(self, box: Box, direction: Direction, start: Point, budget: Budget) -> Minimum:
         """The exact minimum over a box, given any point of it."""
         scorer = self.scorer
-        if isinstance(scorer, LinearScorer):
-            corner = scorer.corner(box, direction)
-            return Least(scorer.value(corner, direction), corner)
+        if (worst := scorer.worst_point(box, direction)) is not None:
+            return Minimum(scorer.value(worst, direction), worst, None)
         found: list[tuple[Fraction, Point]] = []
         answer: Answer | None = None
-        for answer in islice(self.oracle.minimize(box, direction, start, deadline), SWEPT_MISSES):
+        for answer in islice(self.oracle.minimize(box, direction, start, budget), MOST_CANDIDATES):
             if isinstance(answer, Violated):
                 point = self._inside(answer, box)
                 found.append((scorer.value(point, direction), point))
-        value, point = min(found or [(scorer.value(start, direction), start)], key=lambda f: f[0])
+        if not found:
+            return self._descend(box, direction, start, budget)
+        value, point = min(found, key=lambda pair: pair[0])
         if isinstance(answer, Holds):
-            return Least(value, point)
+            return Minimum(value, point, None)
+        return self._descend(box, direction, point, budget)
 
-        floor, leap = scorer.floor(box, direction), Fraction(0)
-        while floor < value:  # ask for ever larger gains, then for any gain at all
-            answer = self._check_atom(box, Atom(direction, value - leap), deadline)
+    def named(self, unknown: Unknown) -> Unknown:
+        return Unknown(f"solver {self.name!r}: {unknown.reason}")
+
+    def _descend(self, box: Box, direction: Direction, point: Point, budget: Budget) -> Minimum:
+        """Ask for ever larger gains on the best point so far, then for any gain at all."""
+        scorer = self.scorer
+        value, floor = scorer.value(point, direction), scorer.floor(box, direction)
+        gain = Fraction(0)
+        while floor < value:
+            answer = self._check_atom(box, Atom(direction, value - gain), budget)
             if isinstance(answer, Unknown):
-                return Least(floor, point, answer.reason)
+                return Minimum(floor, point, self.named(answer))
             if isinstance(answer, Holds):
-                floor, leap = max(floor, value - leap), Fraction(0)
+                floor, gain = max(floor, value - gain), Fraction(0)
             else:
                 point = self._inside(answer, box)
                 value, before = scorer.value(point, direction), value
-                leap = min(2 * (before - value), (value - floor) / 2)
-        return Least(value, point)
+                gain = min(2 * (before - value), (value - floor) / 2)
+        return Minimum(value, point, None)
 
-    def _new_question(self, atom: Atom) -> tuple[Atom, Atom]:
-        """The atom to ask, and one that every true candidate breaks."""
-        safe = margins(self.problem, atom)[1]
-        tolerance, spacing = self.oracle.tolerance(atom.direction), self.problem.spacing
+    def _relax(self, atom: Atom) -> _Relaxed:
+        exact = margins(self.problem, atom).sufficient
+        tolerance, spacing = self.oracle.tolerance(atom.direction), self.problem.body.spacing
         if not tolerance:
-            return safe, safe
-        bound = safe.bound + 2 * tolerance
+            return _Relaxed(exact, exact)
+        bound = exact.bound + 2 * tolerance
         if spacing is not None and spacing > 4 * tolerance:
-            bound = cast(Fraction, self.problem.halfway_below(safe))
-        return Atom(atom.direction, bound), Atom(atom.direction, bound + 2 * tolerance)
+            bound = self.problem.halfway_below(exact)
+        return _Relaxed(Atom(atom.direction, bound), Atom(atom.direction, bound + 2 * tolerance))
 
-    def _check_atom(
-        self, box: Box, atom: Atom, deadline: float, *, may_sweep: bool = True
-    ) -> Answer:
-        asked, lenient = self._question(atom)
-        if isinstance(self.scorer, LinearScorer):
-            return self._check_corner(self.scorer, box, atom, deadline)
-        swept = self.oracle.sweep(box, atom, deadline) if may_sweep else None
-        answers = swept or self._split(box, asked, atom, deadline)
-        for answer in islice(answers, SWEPT_MISSES if swept else SPLIT_MISSES):
+    def _check_atom(self, box: Box, atom: Atom, budget: Budget) -> Answer:
+        if budget.exhausted:
+            return budget.shortfall()
+        if (worst := self.scorer.worst_point(box, atom.direction)) is not None:
+            return self._check_worst_point(worst, box, atom, budget)
+        candidates = self.oracle.candidates(box, atom, budget)
+        if candidates is not None:
+            answer = self._judge(islice(candidates, MOST_CANDIDATES), box, atom, whole_score=False)
+            if answer is not None:
+                return answer
+        answers = islice(self._ask_around_misses(box, atom, budget), MOST_NEAR_MISSES)
+        answer = self._judge(answers, box, atom, whole_score=True)
+        assert answer is not None
+        return answer
+
+    def _judge(
+        self, answers: Iterator[Answer], box: Box, atom: Atom, *, whole_score: bool
+    ) -> Answer | None:
+        """The first answer that is no near miss.
+
+        Unless each near miss stands for points with the `whole_score` in common, it stands only
+        for the two outputs that the atom compares. None says that this was not enough.
+        """
+        lenient = self._relaxed(atom).lenient
+        for answer in answers:
             if not isinstance(answer, Violated):
                 return answer
             point = self._inside(answer, box)
@@ -106,43 +140,45 @@ class Referee:
                 return answer
             if not self.scorer.breaks(point, lenient):
                 raise self._fault("a false witness, which meets the claim")
-            if swept and cast("TreeScorer", self.scorer).hangs_on_others(point, atom):
-                return self._check_atom(box, atom, deadline, may_sweep=False)
+            if not whole_score and self.scorer.depends_on_other_classes(point, atom):
+                return None
         return Unknown("too many points lie within rounding error of the threshold")
 
-    def _check_corner(self, scorer: LinearScorer, box: Box, atom: Atom, deadline: float) -> Answer:
-        asked, lenient = self._question(atom)
-        answer = self.oracle.check(box, asked, deadline)
-        if isinstance(answer, Unknown) or self.oracle.accepts_builtin_proofs:
-            return answer
-        corner = scorer.corner(box, atom.direction)
-        value = scorer.value(corner, atom.direction)
-        if isinstance(answer, Holds) and not atom.admits(value):
-            raise self._fault("a false proof: a corner of the box breaks the claim")
-        if isinstance(answer, Violated) and lenient.admits(value):
-            raise self._fault("a false witness, where every point meets the claim")
-        return Holds() if atom.admits(value) else Violated(corner)
+    def _check_worst_point(self, worst: Point, box: Box, atom: Atom, budget: Budget) -> Answer:
+        """The worst point decides. An external solver is asked as well, and must agree."""
+        value = self.scorer.value(worst, atom.direction)
+        if not self.oracle.built_in:
+            asked, lenient = self._relaxed(atom)
+            answer = self.oracle.check(box, asked, budget.deadline)
+            if isinstance(answer, Unknown):
+                return answer
+            if isinstance(answer, Holds) and not atom.admits(value):
+                raise self._fault("a false proof: a corner of the box breaks the claim")
+            if isinstance(answer, Violated) and lenient.admits(value):
+                raise self._fault("a false witness, where every point meets the claim")
+        return Holds() if atom.admits(value) else Violated(worst)
 
-    def _split(self, box: Box, asked: Atom, atom: Atom, deadline: float) -> Iterator[Answer]:
-        """After each near miss, ask what lies outside its region, one feature at a time."""
-        grid, pending = self.problem.grid, [box]
+    def _ask_around_misses(self, box: Box, atom: Atom, budget: Budget) -> Iterator[Answer]:
+        """After each near miss, ask about what lies outside its cells, one feature at a time."""
+        grid, asked, pending = self.problem.grid, self._relaxed(atom).asked, [box]
         while pending:
             part = pending.pop()
-            answer = self.oracle.check(part, asked, deadline)
+            answer = self.oracle.check(part, asked, budget.deadline)
             if isinstance(answer, Holds):
                 continue
             yield answer
-            point = self._inside(cast(Violated, answer), part)
-            region = cast("TreeScorer", self.scorer).region(point, atom)
+            assert isinstance(answer, Violated)
+            same = self.scorer.same_score_cells(self._inside(answer, part), atom)
             inner = part.cells.copy()
-            for feature in np.unique(grid.feature[inner & ~region]).tolist():
+            for feature in np.unique(grid.feature[inner & ~same]).tolist():
                 own, rest = grid.of(feature), inner.copy()
-                rest[own] &= ~region[own]
-                inner[own] &= region[own]
+                rest[own] &= ~same[own]
+                inner[own] &= same[own]
                 pending.append(part._replace(cells=rest))
         yield Holds()
 
     def _inside(self, answer: Violated, box: Box) -> Point:
+        """The answer's witness, once it is shown to be a point of the box."""
         point, start = answer.witness, self.problem.grid.start
         if point is None or np.shape(point.cells) != (len(start) - 1,):
             raise self._fault("no usable witness")

@@ -4,17 +4,13 @@ from abc import ABC, abstractmethod
 from fractions import Fraction
 from typing import NamedTuple
 
-from xenc_encoder.families.trees.forest import Forest
+import numpy as np
+
+from xenc_encoder.cells import locate
 from xenc_encoder.problem import Problem
-from xenc_schemas.base import Floats, Ints
-from xenc_schemas.claim import Atom, Box, Direction
-
-
-class Point(NamedTuple):
-    """A cell for each feature. Only a linear model needs the numbers within them."""
-
-    cells: Ints
-    numbers: Floats | None = None
+from xenc_runner.core.point import Point
+from xenc_schemas.base import Floats, Ints, Mask
+from xenc_schemas.claim import Atom, Box, Claim, Direction
 
 
 class Scores(NamedTuple):
@@ -26,12 +22,10 @@ class Scores(NamedTuple):
 
 
 class Scorer(ABC):
+    """The defaults suit any model whose score depends on cells alone, and is not rounded."""
+
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-
-    @abstractmethod
-    def locate(self, numbers: Floats) -> Ints:
-        """The cell of every value of some rows."""
 
     @abstractmethod
     def scores(self, cells: Ints, numbers: Floats) -> Scores: ...
@@ -40,19 +34,45 @@ class Scorer(ABC):
     def value(self, point: Point, direction: Direction) -> Fraction:
         """The exact score."""
 
-    @abstractmethod
-    def breaks(self, point: Point, atom: Atom) -> bool: ...
+    def locate(self, numbers: Floats) -> Ints:
+        """The cell of every value of some rows."""
+        grid = self.problem.grid
+        return grid.start[:-1] + np.column_stack([*map(locate, grid.features, numbers.T)])
 
-    @abstractmethod
+    def too_large(self, numbers: Floats) -> Mask | None:
+        """The values of some rows that cannot be scored, if the family has such a limit."""
+        return None
+
+    def breaks(self, point: Point, atom: Atom) -> bool:
+        return not atom.admits(self.value(point, atom.direction))
+
     def floor(self, box: Box, direction: Direction) -> Fraction:
         """A bound that no point of the box is under, found without search."""
+        return -len(direction.terms()) * Fraction(self.problem.body.magnitude(box))
 
+    def worst_point(self, box: Box, direction: Direction) -> Point | None:
+        """The point with the least score, in a family that needs no search to find it."""
+        return None
 
-def scorer_for(problem: Problem) -> Scorer:
-    if isinstance(problem.body, Forest):
-        from xenc_runner.families.trees.scorer import TreeScorer
+    def same_score_cells(self, point: Point, atom: Atom) -> Mask:
+        """A box of cells around a point, in all of which the atom is judged as it is there."""
+        cells = ~self.problem.body.used[self.problem.grid.feature]
+        cells[point.cells] = True
+        return cells
 
-        return TreeScorer(problem, problem.body)
-    from xenc_runner.families.linear.scorer import LinearScorer
+    def depends_on_other_classes(self, point: Point, atom: Atom) -> bool:
+        """Whether two classes are so close that the others' scores decide between them."""
+        return False
 
-    return LinearScorer(problem, problem.body)
+    def losses(self, row: Point, domain: Box, direction: Direction) -> list[Fraction] | None:
+        """What freeing each feature can take from the score, in a family where those add up."""
+        return None
+
+    def furthest_end(
+        self, box: Box, claim: Claim, feature: int, limit: float, share: Fraction
+    ) -> float:
+        """How far toward `limit` a feature that the box fixes at a number may move in its cell.
+
+        It may use `share` of the room that the claim leaves. The referee checks the result.
+        """
+        return float(box.low[feature])

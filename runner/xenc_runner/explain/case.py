@@ -1,44 +1,53 @@
-"""One row and one claim, with the means to ask about them."""
+"""One row and one question, with the means to ask about them."""
 
-import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from xenc_encoder.problem import Problem
-from xenc_runner.core.guide import Group, Guide
-from xenc_runner.core.oracle import Answer, Unknown
+from xenc_runner.core.answers import Answer, Unknown
+from xenc_runner.core.budget import Budget
+from xenc_runner.core.family import Family
+from xenc_runner.core.heuristics import RowGroup
+from xenc_runner.core.point import Point
+from xenc_runner.core.prover import BatchProver
 from xenc_runner.core.referee import Referee
-from xenc_runner.core.scoring import Point
 from xenc_schemas.base import Floats, Ints, Mask
-from xenc_schemas.claim import Box, Claim, Direction
+from xenc_schemas.claim import Box, Claim, Direction, Question
 
 
-@dataclass
+@dataclass(frozen=True, kw_only=True)
 class Case:
-    """A kept feature is held to the row's value, or to `anchor` where a rule gives ranges.
+    """`question` has the region in which a free feature varies, and the claim made of the row.
 
-    `doubt` is why some question went unanswered, if one did.
+    A kept feature is held to the row's value, or to its part of `rule` if there is one. `plain`
+    turns the guesses off. `prover` is the family's batch prover, if it may be used.
     """
 
-    referee: Referee
-    guide: Guide
+    question: Question
     cells: Ints
     numbers: Floats
     outcome: int
-    domain: Box
-    claim: Claim
-    deadline: float = math.inf
+    family: Family
+    referee: Referee
+    budget: Budget
+    prover: BatchProver | None = None
     plain: bool = False
     keeps_witnesses: bool = False
-    anchor: Box | None = None
-    doubt: str | None = None
+    rule: Box | None = None
 
     @property
     def problem(self) -> Problem:
-        return self.referee.problem
+        return self.family.problem
+
+    @property
+    def domain(self) -> Box:
+        return self.question.region
+
+    @property
+    def claim(self) -> Claim:
+        return self.question.claim
 
     @property
     def row(self) -> Point:
@@ -49,41 +58,44 @@ class Case:
         return self.problem.body.used
 
     @property
-    def group(self) -> Group:
-        return Group(self.cells[None], self.numbers[None], self.domain, [self.claim])
+    def group(self) -> RowGroup:
+        return RowGroup(self.cells[None], self.numbers[None], self.domain, [self.claim])
+
+    def with_claim(self, claim: Claim) -> "Case":
+        return replace(self, question=Question(self.domain, claim))
 
     def exact(self, direction: Direction) -> Fraction:
-        return self.referee.scorer.value(self.row, direction)
+        """The row's own score."""
+        return self.family.scorer.value(self.row, direction)
+
+    def breaks(self, point: Point) -> bool:
+        return any(self.family.scorer.breaks(point, atom) for atom in self.claim)
 
     def box(self, kept: Mask) -> Box:
-        grid = self.problem.grid
-        if self.anchor is None:
-            return grid.fix(self.domain, self.cells, self.numbers, kept)
-        choices = zip((kept[grid.feature], kept, kept, kept), self.anchor, self.domain, strict=True)
-        return Box(*(np.where(*choice) for choice in choices))
+        """The part of the region in which these features are held."""
+        grid, rule, domain = self.problem.grid, self.rule, self.domain
+        if rule is None:
+            return grid.fix(domain, self.cells, self.numbers, kept)
+        return Box(
+            np.where(kept[grid.feature], rule.cells, domain.cells),
+            np.where(kept, rule.low, domain.low),
+            np.where(kept, rule.high, domain.high),
+            np.where(kept, rule.whole, domain.whole),
+        )
 
     def ask(self, box: Box) -> Answer:
-        answer = self.referee.check(box, self.claim, self.deadline)
-        if isinstance(answer, Unknown):
-            self.doubt = answer.reason
-        return answer
+        """Whether the claim holds over a box."""
+        return self.referee.check(Question(box, self.claim), self.budget)
 
     def suffices(self, kept: Mask) -> Answer:
         return self.ask(self.box(kept))
 
+    def shortfall(self) -> Unknown:
+        """Why an algorithm stopped, once the budget is spent."""
+        return self.referee.named(self.budget.shortfall())
 
-@dataclass
-class Finding:
-    """What an algorithm found: the features, and more `fields` for the record.
 
-    `box` is the set of points that the reason covers, if not simply those that agree with the row.
-    `refuted` is the box that `witness` must be shown in, if that is not the domain.
-    `witnesses` shows, for some kept features, that they are needed.
-    """
-
-    kept: Mask
-    box: Box | None = None
-    witness: Point | None = None
-    refuted: Box | None = None
-    witnesses: dict[int, Point] = field(default_factory=dict)
-    fields: dict[str, Any] = field(default_factory=dict)
+def without(kept: Mask, feature: int) -> Mask:
+    fewer = kept.copy()
+    fewer[feature] = False
+    return fewer

@@ -18,10 +18,9 @@ from xenc_encoder.decision import (
 from xenc_encoder.floats import round_down, round_up
 from xenc_encoder.problem import Problem
 from xenc_runner.core.margins import margins
-from xenc_runner.session.request import Request
-from xenc_schemas.certificate import StatedAtom
+from xenc_runner.explain.request import Request
 from xenc_schemas.claim import DOWN, UP, Atom, Claim, Direction
-from xenc_schemas.model import Decision, Ensemble, Model
+from xenc_schemas.model import Decision
 
 Exact = Callable[[Direction], Fraction]
 
@@ -53,8 +52,10 @@ def with_class(problem: Problem, outcome: int, extra: Claim) -> Claim:
     """The class is always required too, except where a threshold is safely beyond it."""
 
     def implied(atom: Atom) -> bool:
-        safe = margins(problem, atom)[1]
-        return any(own.direction == atom.direction and safe.admits(own.bound) for own in extra)
+        sufficient = margins(problem, atom).sufficient
+        return any(
+            own.direction == atom.direction and sufficient.admits(own.bound) for own in extra
+        )
 
     return (*filterfalse(implied, class_claim(problem.model.decision, outcome)), *extra)
 
@@ -99,10 +100,11 @@ def _confident(decision: Decision, wanted: float, outcome: int, exact: Exact) ->
     return atoms
 
 
-def band(model: Model, within: float, library: float, exact: Exact) -> Claim:
+def band(problem: Problem, within: float, library: float, exact: Exact) -> Claim:
     """The scores whose prediction is within a distance of the row's."""
-    body, decision = model.body, model.decision
-    if not isinstance(body, Ensemble) and decision.link == "none":
+    body, decision = problem.model.body, problem.model.decision
+    exact_decides = problem.body.reads_numbers
+    if exact_decides and decision.link == "none":
         return Atom(UP, exact(UP) - Fraction(within)), Atom(DOWN, exact(DOWN) - Fraction(within))
     own = regression_value(decision, body.arithmetic, library)
 
@@ -119,7 +121,7 @@ def band(model: Model, within: float, library: float, exact: Exact) -> Claim:
         return -sign * Fraction(near)
 
     atoms = (Atom(UP, furthest(-1), library=True), Atom(DOWN, furthest(1), library=True))
-    if isinstance(body, Ensemble):
+    if not exact_decides:
         return atoms
     return tuple(Atom(atom.direction, min(atom.bound, exact(atom.direction))) for atom in atoms)
 
@@ -146,11 +148,3 @@ def guarantee(decision: Decision, least: Mapping[Direction, Fraction]) -> dict[s
         return {"mct": mct, "confidence": round_down(own)}
     odds = sum(math.exp(min(-decision.slope * lead, 700)) for lead in leads)
     return {"mct": mct, "confidence": 1 / (1 + odds)}
-
-
-def stated(atom: Atom) -> StatedAtom:
-    return StatedAtom(*atom.direction, str(atom.bound), atom.strict, atom.library)
-
-
-def unstated(atom: StatedAtom) -> Atom:
-    return Atom(Direction(atom.plus, atom.minus), Fraction(atom.bound), atom.strict, atom.library)

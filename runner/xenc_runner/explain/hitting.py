@@ -4,10 +4,9 @@ import math
 import time
 from abc import ABC, abstractmethod
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
-from pysat.card import ITotalizer
-from pysat.solvers import Solver
 
 from xenc_schemas.base import Floats, Mask
 
@@ -18,7 +17,7 @@ class OutOfTime(Exception):
     pass
 
 
-def _solve(solver: Solver, assumptions: list[int], count: int, deadline: float) -> Mask | None:
+def _solve(solver: Any, assumptions: list[int], count: int, deadline: float) -> Mask | None:
     while time.monotonic() < deadline:
         solver.conf_budget(_CONFLICTS)
         satisfiable = solver.solve_limited(assumptions, expect_interrupt=True)
@@ -31,7 +30,9 @@ def _clause(members: Mask) -> list[int]:
     return (np.flatnonzero(members) + 1).tolist()
 
 
-def _new_solver(count: int) -> Solver:
+def _new_solver(count: int) -> Any:
+    from pysat.solvers import Solver
+
     return Solver(name="glucose4", bootstrap_with=[[count, -count]])
 
 
@@ -66,6 +67,8 @@ class FewestMembers(HittingSets):
     """A SAT solver with a bound on the count, raised each time that it proves too low."""
 
     def __init__(self, used: Mask) -> None:
+        from pysat.card import ITotalizer
+
         self.count, self.solver, self.lower_bound = len(used), _new_solver(len(used)), 0
         self.solver.append_formula([[-variable] for variable in _clause(~used)])
         self.counter = ITotalizer(_clause(used), ubound=1, top_id=len(used))
@@ -104,6 +107,11 @@ class LeastCost(HittingSets):
     def add(self, members: Mask) -> None:
         columns = np.flatnonzero(members).astype(np.int32)
         self.highs.addRow(1, math.inf, len(columns), columns, np.ones(len(columns)))
+
+    def add_weighted(self, weights: Floats, needed: float) -> None:
+        """Require that the members' weights add up to `needed`."""
+        columns = np.arange(len(weights), dtype=np.int32)
+        self.highs.addRow(needed, math.inf, len(columns), columns, weights)
 
     def cheaper_than(self, cost: Fraction, deadline: float) -> Mask | None:
         self.highs.setOptionValue("time_limit", max(deadline - time.monotonic(), 0.0))

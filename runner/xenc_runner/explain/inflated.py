@@ -1,162 +1,172 @@
 """Widens each kept value to a maximal range or set of categories."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
-from xenc_encoder.families.linear.terms import Terms, along
-from xenc_encoder.floats import round_down, round_up
-from xenc_runner.core.oracle import Holds, Violated
-from xenc_runner.explain.case import Case, Finding
-from xenc_runner.session.rows import inward
-from xenc_schemas.base import Ints, Mask
+from xenc_encoder.floats import last_inside
+from xenc_runner.core.answers import Answer, Holds, Unknown, first_unknown, witness_in
+from xenc_runner.explain import abductive
+from xenc_runner.explain.case import Case
+from xenc_runner.explain.finding import Finding
+from xenc_runner.explain.kind import Evidence, Kind
+from xenc_runner.explain.orders import order_for
+from xenc_runner.explain.request import Request
+from xenc_schemas.base import Ints
 from xenc_schemas.claim import Box
 
 
-def inflate(case: Case, finding: Finding, order: Ints) -> None:
-    """Each step proves only the slab that it adds, so the box is sufficient at every moment."""
-    grid, body = case.problem.grid, case.problem.body
-    box = case.box(finding.kept)
-    features = order[finding.kept[order]][::-1].tolist()
-    for feature in features:
-        own = grid.of(feature)
-        unordered = range(own.start if grid.categorical[feature] else own.stop - 1, own.stop)
-        _add_any(
-            case, box, feature, [c for c in unordered if case.domain.cells[c] and not box.cells[c]]
-        )
-        if not grid.categorical[feature] and not isinstance(body, Terms):
-            _grow_cells(case, box, feature)
-    if isinstance(body, Terms):
-        numeric = [feature for feature in features if not grid.categorical[feature]]
-        for position, feature in enumerate([*numeric, *numeric]):  # share the room, then fill it
-            _grow_bounds(case, body, box, feature, Fraction(1, max(len(numeric) - position, 1)))
-    finding.box = box
+def find(case: Case, request: Request) -> Finding:
+    order = order_for(case, request)
+    finding = abductive.abductive(case, order)
+    rule = _GrowingRule(case, case.box(finding.kept))
+    rule.grow(order[finding.kept[order]][::-1].tolist())
+    return replace(finding, rule=rule.box).after(rule.unknown)
 
 
-def slab(case: Case, box: Box, feature: int, cells: Sequence[int] | Ints) -> Box:
-    """The box with one feature moved to these cells."""
-    moved = Box(box.cells.copy(), box.low.copy(), box.high.copy(), box.whole)
-    moved.cells[case.problem.grid.of(feature)] = False
-    moved.cells[cells] = True
-    moved.low[feature], moved.high[feature] = case.domain.low[feature], case.domain.high[feature]
-    return moved
+def evidence(case: Case, finding: Finding) -> Evidence:
+    """The rule suffices, each feature is needed, and no range can take a neighbouring cell."""
+    assert finding.rule is not None
+    grid, rule, shown = case.problem.grid, finding.rule, abductive.evidence(case, finding)
+    wider = []
+    for feature in np.flatnonzero(finding.kept).tolist():
+        cells = grid.start[feature] + np.flatnonzero(case.domain.cells[grid.of(feature)])
+        held = rule.cells[cells] & (cells != grid.missing[feature])
+        beside = np.convolve(held, [1, 1, 1])[1:-1] > 0
+        beside |= grid.categorical[feature] | (cells == grid.missing[feature]) | ~held.any()
+        wider += [moved(case, rule, feature, [cell]) for cell in cells[beside & ~rule.cells[cells]]]
+    return Evidence([rule], [*shown.fails, *wider], shown.witnesses)
 
 
-def _add_any(case: Case, box: Box, feature: int, cells: list[int]) -> None:
-    """Add every one of these cells that keeps the claim; a witness rules out its own."""
-    while cells:
-        answer = case.ask(slab(case, box, feature, cells))
-        if isinstance(answer, Holds):
-            box.cells[cells] = True
-        if not isinstance(answer, Violated) or answer.witness is None:
+def moved(case: Case, box: Box, feature: int, cells: Sequence[int] | Ints) -> Box:
+    """The box with one feature in these cells, in place of its own."""
+    new = Box(box.cells.copy(), box.low.copy(), box.high.copy(), box.whole)
+    new.cells[case.problem.grid.of(feature)] = False
+    new.cells[cells] = True
+    new.low[feature], new.high[feature] = case.domain.low[feature], case.domain.high[feature]
+    return new
+
+
+class _GrowingRule:
+    """Each step proves only the part that it adds, so `box` is sufficient at every moment."""
+
+    def __init__(self, case: Case, box: Box) -> None:
+        self.case, self.box, self.grid = case, box, case.problem.grid
+        self.unknown: Unknown | None = None
+
+    def grow(self, features: list[int]) -> None:
+        grid, continuous = self.grid, []
+        for feature in features:
+            own = grid.of(feature)
+            if grid.categorical[feature]:
+                self._add_any(feature, range(own.start, own.stop))
+                continue
+            self._add_any(feature, [int(grid.missing[feature])])
+            if self.case.problem.body.continuous[feature]:
+                continuous.append(feature)
+            else:
+                self._grow_cells(feature)
+        for position, feature in enumerate(continuous):  # each takes an equal share of the room
+            self._grow_bounds(feature, Fraction(1, len(continuous) - position))
+        for feature in continuous:  # and then whatever the others have left
+            self._grow_bounds(feature, Fraction(1))
+
+    def _ask(self, box: Box) -> Answer:
+        answer = self.case.ask(box)
+        self.unknown = first_unknown(self.unknown, answer)
+        return answer
+
+    def _ask_cells(self, feature: int, cells: Sequence[int] | Ints) -> Answer:
+        return self._ask(moved(self.case, self.box, feature, cells))
+
+    def _add_any(self, feature: int, unordered: Sequence[int]) -> None:
+        """Add every one of these cells that keeps the claim; a witness rules out its own."""
+        cells = [c for c in unordered if self.case.domain.cells[c] and not self.box.cells[c]]
+        while cells:
+            answer = self._ask_cells(feature, cells)
+            if isinstance(answer, Holds):
+                self.box.cells[cells] = True
+            if (witness := witness_in(answer)) is None:
+                return
+            cells.remove(witness.cells[feature])
+
+    def _grow_cells(self, feature: int) -> None:
+        grid, box, domain = self.grid, self.box, self.case.domain
+        cells = grid.start[feature] + np.flatnonzero(domain.cells[grid.of(feature)][:-1])
+        seed = int(self.case.cells[feature])
+        if seed == grid.missing[feature]:  # start from the first number that does as well
+            for seed in cells.tolist():
+                if isinstance(self._ask_cells(feature, [seed]), Holds):
+                    box.cells[seed] = True
+                    break
+            else:
+                return
+        for outward in (cells[cells > seed], cells[cells < seed][::-1]):
+            box.cells[self._leading(feature, outward)] = True
+        held = cells[box.cells[cells]]
+        box.low[feature] = grid.span(held[0], domain)[0]
+        box.high[feature] = grid.span(held[-1], domain)[1]
+
+    def _leading(self, feature: int, outward: Ints) -> Ints:
+        """The cells before the first that breaks the claim: guessed, then proved at once."""
+        case, start = self.case, self.case.row
+        while len(outward):
+            if not (case.plain or case.budget.exhausted):
+                count = case.family.heuristics.reach(self.box, case.claim, start, feature, outward)
+                outward = outward[:count]
+            answer = self._ask_cells(feature, outward) if len(outward) else Holds()
+            if (witness := witness_in(answer)) is None:
+                return outward if isinstance(answer, Holds) else outward[:0]
+            start = witness
+            outward = outward[: outward.tolist().index(witness.cells[feature])]
+        return outward
+
+    def _between(self, feature: int, first: float, second: float) -> Box:
+        """The box with one feature present, and between two numbers."""
+        part = moved(self.case, self.box, feature, [int(self.grid.start[feature])])
+        part.low[feature], part.high[feature] = min(first, second), max(first, second)
+        return part
+
+    def _grow_bounds(self, feature: int, share: Fraction) -> None:
+        """Move each end out within the one cell, by a share of the room that the claim leaves."""
+        case, box = self.case, self.box
+        if case.budget.exhausted:
+            self.unknown = first_unknown(self.unknown, case.shortfall())
             return
-        cells.remove(answer.witness.cells[feature])
-
-
-def _grow_cells(case: Case, box: Box, feature: int) -> None:
-    grid = case.problem.grid
-    cells = grid.start[feature] + np.flatnonzero(case.domain.cells[grid.of(feature)][:-1])
-    seed = int(case.cells[feature])
-    if seed == grid.missing[feature]:  # start from the first number that does as well as missing
-        fitting = (
-            c for c in cells.tolist() if isinstance(case.ask(slab(case, box, feature, [c])), Holds)
-        )
-        seed = next(fitting, seed)
-        if seed == grid.missing[feature]:
+        if not box.cells[self.grid.start[feature]] and not self._add_a_number(feature):
             return
-        box.cells[seed] = True
-    for outward in (cells[cells > seed], cells[cells < seed][::-1]):
-        box.cells[_leading(case, box, feature, outward)] = True
-    held = cells[box.cells[cells]]
-    box.low[feature], box.high[feature] = (
-        grid.span(held[0], case.domain)[0],
-        grid.span(held[-1], case.domain)[1],
-    )
+        for ends, limits in ((box.high, case.domain.high), (box.low, case.domain.low)):
+            start = float(ends[feature])
+            limit = self._before_sentinel(feature, start, float(limits[feature]))
+            if limit == start:
+                continue
+            at_start = self._between(feature, start, start)
+            end = case.family.scorer.furthest_end(at_start, case.claim, feature, limit, share)
+            if end != start and isinstance(self._ask(self._between(feature, start, end)), Holds):
+                ends[feature] = end
 
-
-def _leading(case: Case, box: Box, feature: int, outward: Ints) -> Ints:
-    """The cells before the first that breaks the claim: guessed, then proved at once."""
-    start = case.row
-    while len(outward):
-        if not case.plain:
-            outward = outward[: case.guide.reach(box, case.claim, start, feature, outward)]
-        answer = case.ask(slab(case, box, feature, outward)) if len(outward) else Holds()
-        if not isinstance(answer, Violated) or answer.witness is None:
-            return outward if isinstance(answer, Holds) else outward[:0]
-        start = answer.witness
-        outward = outward[: outward.tolist().index(start.cells[feature])]
-    return outward
-
-
-def _grow_bounds(case: Case, terms: Terms, box: Box, feature: int, share: Fraction) -> None:
-    """Move each end of a linear model's range out by a share of the room that the atoms leave."""
-    grid, domain = case.problem.grid, case.domain
-    present = int(grid.start[feature])
-    if not box.cells[present]:
-        for end in (domain.low[feature], domain.high[feature]) if domain.cells[present] else ():
-            added = slab(case, box, feature, [present])
-            added.low[feature] = added.high[feature] = end
-            if not box.cells[present] and isinstance(case.ask(added), Holds):
+    def _add_a_number(self, feature: int) -> bool:
+        """For a row that misses the feature, add an end of its domain that does as well."""
+        box, domain, present = self.box, self.case.domain, self.grid.start[feature]
+        if not domain.cells[present]:
+            return False
+        for end in (domain.low[feature], domain.high[feature]):
+            if isinstance(self._ask(self._between(feature, end, end)), Holds):
                 box.cells[present], box.low[feature], box.high[feature] = True, end, end
-        if not box.cells[present]:
-            return
-    for sign, ends, limit in (
-        (1, box.high, domain.high[feature]),
-        (-1, box.low, domain.low[feature]),
-    ):
-        added, start = slab(case, box, feature, [present]), float(ends[feature])
-        added.low[feature] = added.high[feature] = start
-        end, sentinel = float(limit), grid.features[feature].sentinel
-        if (
-            sentinel is not None
-            and not box.cells[present + 1]
-            and 0 < sign * (sentinel - start) <= sign * (end - start)
-        ):
-            end = _last_inside(
-                sign * Fraction(sentinel), sign, start, strict=True, whole=domain.whole[feature]
-            )
-        for atom in case.claim:
-            if (cost := -sign * along(terms.weights[feature], atom.direction)) > 0:
-                room = case.referee.scorer.floor(added, atom.direction) - atom.bound
-                edge = sign * Fraction(start) + share * room / cost
-                if edge <= sign * end:
-                    end = _last_inside(
-                        edge, sign, start, strict=atom.strict, whole=domain.whole[feature]
-                    )
-        added.low[feature], added.high[feature] = min(start, end), max(start, end)
-        if end != start and isinstance(case.ask(added), Holds):
-            ends[feature] = end
+                return True
+        return False
+
+    def _before_sentinel(self, feature: int, start: float, limit: float) -> float:
+        """A range that leaves "missing" out must stop short of the number that stands for it."""
+        sentinel, sign = self.grid.features[feature].sentinel, 1 if limit > start else -1
+        if sentinel is None or self.box.cells[self.grid.missing[feature]]:
+            return limit
+        if not 0 < sign * (sentinel - start) <= sign * (limit - start):
+            return limit
+        whole = bool(self.case.domain.whole[feature])
+        return last_inside(sign * Fraction(sentinel), sign, start, strict=True, whole=whole)
 
 
-def _last_inside(edge: Fraction, sign: int, start: float, *, strict: bool, whole: bool) -> float:
-    """The furthest end that `edge`, measured along `sign`, allows."""
-    if whole:
-        return float(sign * (math.ceil(edge) - 1 if strict else math.floor(edge)))
-    last = math.nextafter(round_up(edge), -math.inf) if strict else round_down(edge)
-    return inward(sign * last, start)
-
-
-def ranges(case: Case, box: Box, kept: Mask) -> dict[int, dict[str, Any]]:
-    """The box as a record states it."""
-    grid = case.problem.grid
-    stated: dict[int, dict[str, Any]] = {}
-    for feature in np.flatnonzero(kept).tolist():
-        cells, labels = box.cells[grid.of(feature)], grid.features[feature].categories
-        missing = bool(cells[-1])
-        if labels is not None or not cells[:-1].any():
-            listed = [label for label, held in zip(labels or [], cells, strict=False) if held]
-            stated[feature] = {"categories": listed, "other": bool(cells[-2]), "missing": missing}
-            continue
-        low, high = float(box.low[feature]), float(box.high[feature])
-        if not isinstance(case.problem.body, Terms) and not box.whole[feature]:
-            held, own = grid.start[feature] + np.flatnonzero(cells[:-1]), case.numbers[feature]
-            if low > case.domain.low[feature]:
-                low = inward(low, float(np.fmin(own, min(grid.high[held[0]], high))))
-            if high < case.domain.high[feature]:
-                high = inward(high, float(np.fmax(own, max(grid.low[held[-1]], low))))
-        low_end, high_end = (end if math.isfinite(end) else None for end in (low, high))
-        stated[feature] = {"low": low_end, "high": high_end, "missing": missing}
-    return stated
+KIND = Kind(find, evidence, options=frozenset({"refine", "coverage"}), has_mct=True)

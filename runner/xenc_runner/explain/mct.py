@@ -1,42 +1,44 @@
-"""The minimum confidence threshold: the worst score that a box still allows."""
+"""The minimum confidence threshold: the worst score that a reason still allows."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from fractions import Fraction
 
 from xenc_runner.core.margins import margins
-from xenc_runner.core.referee import Least
+from xenc_runner.core.referee import Minimum
 from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case
-from xenc_schemas.claim import Box, Direction
+from xenc_runner.explain.finding import Finding
+from xenc_schemas.claim import Direction
 
 
-def worst(case: Case, box: Box, *, sufficient: bool = True) -> dict[Direction, Least]:
-    """The least value of each measured direction, or a safe bound if time runs out."""
-    found = {}
+def with_mct(case: Case, finding: Finding, *, sufficient: bool = True) -> Finding:
+    """Add the least value of each measured direction, or a safe bound if the budget runs out."""
+    box, worst = finding.rule or case.box(finding.kept), {}
     for direction in claims.measured(case.problem.model.decision, case.outcome):
         start = case.row
-        if not (case.plain or case.referee.oracle.accepts_builtin_proofs):
-            start = case.guide.lowest(box, direction, start, case.deadline)
-        least = case.referee.least(box, direction, start, case.deadline)
-        if least.doubt:
-            case.doubt = case.doubt or least.doubt
-            own = [atom for atom in case.claim if sufficient and atom.direction == direction]
-            bounds = [margins(case.problem, atom)[0].bound for atom in own]
+        if not (case.plain or case.referee.oracle.built_in):
+            start = case.family.heuristics.lowest(box, direction, start, case.budget)
+        least = case.referee.minimum(box, direction, start, case.budget)
+        if least.unknown is not None and sufficient:  # the claim itself is a bound
+            own = [atom for atom in finding.claim if atom.direction == direction]
+            bounds = [margins(case.problem, atom).necessary.bound for atom in own]
             least = least._replace(value=max([least.value, *bounds]))
-        found[direction] = least
-    return found
+        worst[direction], finding = least, finding.after(least.unknown)
+    return replace(finding, worst=worst)
 
 
-def values(found: dict[Direction, Least]) -> dict[Direction, Fraction]:
-    return {direction: least.value for direction, least in found.items()}
+def least_scores(worst: Mapping[Direction, Minimum]) -> dict[Direction, Fraction]:
+    return {direction: least.value for direction, least in worst.items()}
 
 
-def tighten(case: Case, found: dict[Direction, Least]) -> bool:
-    """Make the case ask for a strictly better MCT than this one, unless the row has none."""
-    model, outcome = case.problem.model, case.outcome
-    reached = claims.distance(model.decision, outcome, values(found).__getitem__)
-    if reached >= claims.distance(model.decision, outcome, case.exact):
-        return False
-    better = claims.beyond(model.decision, outcome, reached, strict=True)
+def tightened(case: Case, finding: Finding) -> Case | None:
+    """The case that asks for a strictly better MCT than this one, unless the row has none."""
+    assert finding.worst is not None
+    decision, outcome = case.problem.model.decision, case.outcome
+    reached = claims.distance(decision, outcome, least_scores(finding.worst).__getitem__)
+    if reached >= claims.distance(decision, outcome, case.exact):
+        return None
+    better = claims.beyond(decision, outcome, reached, strict=True)
     asked = [atom for atom in case.claim if not atom.library and not atom.strict]
-    case.claim = claims.with_class(case.problem, outcome, (*asked, *better))
-    return True
+    return case.with_claim(claims.with_class(case.problem, outcome, (*asked, *better)))

@@ -4,20 +4,24 @@ Every sufficient set hits every set of features that some witness changes. So a 
 set of the witnesses seen so far is a lower bound, and it is a minimum as soon as it suffices.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
-from xenc_runner.core.oracle import Holds, Unknown, Violated
-from xenc_runner.core.referee import Least
+from xenc_runner.core.answers import Answer, Holds, Unknown, witness_in
+from xenc_runner.core.point import changed
 from xenc_runner.explain import mct
-from xenc_runner.explain.abductive import abductive, delete
-from xenc_runner.explain.case import Case, Finding
+from xenc_runner.explain.abductive import abductive, delete, evidence
+from xenc_runner.explain.case import Case
 from xenc_runner.explain.contrastive import nearest
+from xenc_runner.explain.finding import Finding
 from xenc_runner.explain.hitting import FewestMembers, HittingSets, LeastCost, OutOfTime, total
-from xenc_runner.families.linear.scorer import LinearScorer
-from xenc_runner.session.rows import changed
+from xenc_runner.explain.kind import Kind
+from xenc_runner.explain.orders import order_for
+from xenc_runner.explain.request import Request
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Direction
 
@@ -25,54 +29,81 @@ from xenc_schemas.claim import Direction
 def minimum(
     case: Case, order: Ints, costs: Floats | None = None, sets: HittingSets | None = None
 ) -> Finding:
-    """If time runs out, the best set found, with a `lower_bound`."""
-    scorer, weights = case.referee.scorer, np.ones(len(case.cells)) if costs is None else costs
-    if isinstance(scorer, LinearScorer):
-        from xenc_runner.families.linear.minimum import cheapest_first, knapsack
-
-        direct = costs is None and len({atom.direction for atom in case.claim}) == 1
-        best = abductive(case, cheapest_first(case, scorer) if direct else order)
-        if direct:
-            best.fields = {"lower_bound": 0} if case.doubt else {}
-            return best
-        sets = knapsack(case, scorer, weights)
-    else:
-        best = abductive(case, order)
+    """If the budget runs out, the best set found, with a `lower_bound`."""
+    losses = _additive_losses(case)
+    if losses is not None and costs is None and len(losses) == 1:
+        (own,) = losses.values()  # dropping the cheapest first then leaves the fewest
+        cheapest_first = sorted(np.flatnonzero(case.used).tolist(), key=own.__getitem__)
+        best = abductive(case, np.array(cheapest_first, dtype=np.int64))
+        return best if best.status == "proved" else replace(best, lower_bound=0)
+    best = abductive(case, order)
     if not best.kept.any():
         return best
-    sets = sets or (FewestMembers(case.used) if costs is None else LeastCost(costs))
+    weights = np.ones(len(case.cells)) if costs is None else costs
+    if losses is not None:
+        sets = _knapsack(case, losses, weights)
+    elif sets is None:
+        sets = FewestMembers(case.used) if costs is None else LeastCost(costs)
+    best = _improve(case, order, best, sets, weights)
+    if best.status == "proved":
+        return best
+    return replace(best, lower_bound=int(sets.lower_bound) if costs is None else sets.lower_bound)
+
+
+def _improve(case: Case, order: Ints, best: Finding, sets: HittingSets, costs: Floats) -> Finding:
+    """Try hitting sets that are cheaper than the best so far, until there is none."""
+    deadline = case.budget.deadline
     try:
-        while (kept := sets.cheaper_than(total(weights, best.kept), case.deadline)) is not None:
-            found = _extend(case, kept, sets, weights, total(weights, best.kept))
-            if found is not None:
-                best = delete(case, found & case.used, order)
+        while (kept := sets.cheaper_than(total(costs, best.kept), deadline)) is not None:
+            answer = _extend(case, kept, sets, costs, total(costs, best.kept))
+            if isinstance(answer, Unknown):
+                return best.after(answer)
+            if isinstance(answer, Holds):
+                best = delete(case, kept & case.used, order)
     except OutOfTime:
-        case.doubt = case.doubt or Unknown().reason
-    if case.doubt is not None:
-        best.fields["lower_bound"] = int(sets.lower_bound) if costs is None else sets.lower_bound
+        return best.after(case.shortfall())
     return best
 
 
-def _extend(
-    case: Case, kept: Mask, sets: HittingSets, costs: Floats, best: Fraction
-) -> Mask | None:
-    """Record witnesses against a set and hit them, until it suffices or is no cheaper."""
+def _extend(case: Case, kept: Mask, sets: HittingSets, costs: Floats, best: Fraction) -> Answer:
+    """Record witnesses against `kept` and add to it, until it suffices or is no cheaper."""
     spent = total(costs, kept)
-    while spent < best:
+    while True:
         answer = case.suffices(kept)
-        if isinstance(answer, Holds):
-            return kept
-        if not isinstance(answer, Violated) or answer.witness is None:
-            raise OutOfTime
-        moved = changed(nearest(case, answer.witness), case.row) & case.used
+        if (witness := witness_in(answer)) is None:
+            return answer
+        moved = changed(nearest(case, witness), case.row) & case.used
         sets.add(moved)
         cheapest = np.flatnonzero(moved)[costs[moved].argmin()]
         kept[cheapest] = True
         spent += Fraction(costs[cheapest])
-    return None
+        if spent >= best:
+            return answer
 
 
-def frontier(case: Case, order: Ints) -> Iterator[tuple[Finding, dict[Direction, Least]]]:
+def _additive_losses(case: Case) -> dict[Direction, list[Fraction]] | None:
+    """By direction, what freeing each feature can cost, if those costs simply add up."""
+    found = {}
+    for atom in case.claim:
+        losses = case.family.scorer.losses(case.row, case.domain, atom.direction)
+        if losses is None:
+            return None
+        found[atom.direction] = losses
+    return found
+
+
+def _knapsack(case: Case, losses: Mapping[Direction, list[Fraction]], costs: Floats) -> LeastCost:
+    """Hitting sets that already know the atoms, slightly relaxed; the referee judges each set."""
+    sets = LeastCost(costs)
+    for atom in case.claim:
+        if whole := sum(losses[atom.direction]):
+            needed = 1 - (case.exact(atom.direction) - atom.bound) / whole
+            shares = np.array([max(float(loss / whole), 1e-8) for loss in losses[atom.direction]])
+            sets.add_weighted(shares, float(needed) - 1e-7)
+    return sets
+
+
+def frontier(case: Case, order: Ints) -> Iterator[Finding]:
     """For each size at which the guarantee improves, a set with the best MCT of that size.
 
     Each round asks for the fewest features that beat the last MCT. A witness against a weak claim
@@ -81,14 +112,27 @@ def frontier(case: Case, order: Ints) -> Iterator[tuple[Finding, dict[Direction,
     sets = FewestMembers(case.used) if case.used.any() else None
     last = None
     while True:
-        finding = minimum(case, order, sets=sets)
-        found = mct.worst(case, case.box(finding.kept))
-        if last is not None and (case.doubt or finding.kept.sum() > last[0].kept.sum()):
-            if case.doubt is None:
-                last[0].fields["status"] = "proved"
-            yield last
-        last, claim = (finding, found), case.claim
-        finding.fields["claim"] = claim
-        if case.doubt is not None or not mct.tighten(case, found):
-            yield last
+        finding = mct.with_mct(case, minimum(case, order, sets=sets))
+        if finding.status != "proved":
+            if last is not None:  # a better set of its size may exist
+                yield replace(last, status="unfinished", message=finding.message)
+            yield finding
             return
+        if last is not None and finding.kept.sum() > last.kept.sum():
+            yield last
+        if (tighter := mct.tightened(case, finding)) is None:
+            yield finding
+            return
+        last, case = finding, tighter
+
+
+def find(case: Case, request: Request) -> Finding:
+    order = order_for(case, request)
+    if not request.costs:
+        return minimum(case, order)
+    costs = np.array([request.costs.get(f, 1.0) for f in range(len(case.cells))], dtype=float)
+    finding = minimum(case, order, costs)
+    return replace(finding, cost=math.fsum(costs[finding.kept]))
+
+
+KIND = Kind(find, evidence, options=frozenset({"refine", "coverage", "costs"}), has_mct=True)

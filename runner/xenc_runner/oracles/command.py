@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from xenc_encoder.problem import Problem
-from xenc_runner.core.oracle import Answer, Holds, Unknown
+from xenc_runner.core.answers import Answer, Holds, Unknown
 from xenc_runner.oracles import replies
 from xenc_runner.oracles.smt import SmtOracle
 from xenc_schemas.claim import Atom, Box

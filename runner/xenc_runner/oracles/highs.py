@@ -6,7 +6,7 @@ import highspy
 import numpy as np
 
 from xenc_encoder.formats.milp import Milp
-from xenc_runner.core.oracle import Holds, Unknown
+from xenc_runner.core.answers import Holds, Unknown
 from xenc_runner.oracles.milp import MilpOracle
 from xenc_schemas.base import Floats
 from xenc_schemas.errors import SolverError

@@ -1,17 +1,15 @@
-"""What the MILP back ends share: a well-scaled program for each question, and reading a witness."""
+"""What the MILP back ends share: a program for each question, and reading a witness."""
 
-import math
 from abc import abstractmethod
 from fractions import Fraction
 
 import numpy as np
-from msgspec.structs import replace
 
-from xenc_encoder.families.trees.forest import Forest
-from xenc_encoder.formats import milp, names
-from xenc_encoder.problem import Problem
-from xenc_runner.core.oracle import Answer, Holds, Oracle, Unknown, Violated
-from xenc_runner.core.scoring import Point
+from xenc_encoder.formats.milp import Milp
+from xenc_encoder.formats.scaling import ROW_SIZE, power_above
+from xenc_runner.core.answers import Answer, Holds, Unknown
+from xenc_runner.core.oracle import Oracle
+from xenc_runner.oracles.decoding import witness_of
 from xenc_schemas.base import Floats
 from xenc_schemas.claim import Atom, Box, Direction
 
@@ -21,35 +19,20 @@ class MilpOracle(Oracle):
 
     precision = 1e-6
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
-        body, self.scaled, self.scale = problem.body, problem, 1.0
-        if isinstance(body, Forest):  # tolerances are absolute, so bring the scores to about 100
-            self.scale = math.ldexp(128.0, -math.frexp(max(body.magnitude, 1e-100))[1])
-            ensemble = body.ensemble
-            bias = [value * self.scale for value in ensemble.bias]
-            scaled = replace(
-                ensemble, leaves=(body.leaves.ravel() * self.scale).tolist(), bias=bias
-            )
-            self.scaled = Problem(replace(problem.model, body=scaled))
-            self.size = max(body.magnitude, 1e-100) / ensemble.divisor
-        else:
-            self.size = max(body.magnitude(problem.domain), 1.0)
-
     @abstractmethod
-    def solve(self, program: milp.Milp) -> Floats | Holds | Unknown:
+    def solve(self, program: Milp) -> Floats | Holds | Unknown:
         """The columns of any feasible point, or Holds if there is none."""
 
     def tolerance(self, direction: Direction) -> Fraction:
-        return Fraction(self.precision * self.size)
+        size = self.problem.body.magnitude(self.problem.domain)
+        return Fraction(self.precision * max(size, 1e-100))
 
     def check(self, box: Box, atom: Atom, deadline: float) -> Answer:
-        at_most = float(np.clip(float(atom.bound) * self.scale, -1e15, 1e15))
-        program = milp.build(self.scaled, box, atom.direction, at_most=at_most, prune=True)
-        solution = self.solve(program)
+        program = self.problem.milp(box, atom.direction, at_most=atom.bound, prune=True)
+        # The objective only guides the solver, which it does best at a moderate size.
+        factor = ROW_SIZE / power_above(np.array(self.problem.body.magnitude(box)))
+        solution = self.solve(program._replace(cost=program.cost * factor))
         if isinstance(solution, Holds | Unknown):
             return solution
-        if not isinstance(self.problem.body, Forest):
-            return Violated()
         truths = dict(zip(program.names, (solution > 0.5).tolist(), strict=True))
-        return Violated(Point(names.decode(self.problem, box, truths.__getitem__)))
+        return witness_of(self.problem, box, truths.__getitem__)

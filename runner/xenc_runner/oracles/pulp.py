@@ -9,7 +9,7 @@ import pulp
 
 from xenc_encoder.formats.milp import Milp
 from xenc_encoder.problem import Problem
-from xenc_runner.core.oracle import Holds, Unknown
+from xenc_runner.core.answers import Holds, Unknown
 from xenc_runner.oracles.milp import MilpOracle
 from xenc_schemas.base import Floats
 from xenc_schemas.errors import SolverError

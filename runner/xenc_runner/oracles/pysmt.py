@@ -8,7 +8,7 @@ from pysmt.logics import QF_LRA
 from pysmt.smtlib.parser import SmtLibParser
 
 from xenc_encoder.problem import Problem
-from xenc_runner.core.oracle import Answer, Holds, Unknown
+from xenc_runner.core.answers import Answer, Holds, Unknown
 from xenc_runner.oracles.smt import SmtOracle
 from xenc_schemas.claim import Atom, Box
 from xenc_schemas.errors import SolverError
@@ -33,6 +33,8 @@ class PysmtOracle(SmtOracle):
         )
         self.parser = SmtLibParser(self.environment)
         self._assert(self.model_text())
+        self.solver.push()  # Z3 digests its assertions now, and not on the first row's clock
+        self.solver.pop()
 
     def _assert(self, text: str) -> None:
         for command in self.parser.get_command_generator(StringIO(text)):

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 
-from xenc_encoder.families.trees.forest import Forest
-from xenc_encoder.formats import names
-from xenc_encoder.formats.smtlib import LOGIC, SmtLib
+from xenc_encoder.formats.smtlib import LOGIC
 from xenc_encoder.problem import Problem
-from xenc_runner.core.oracle import Oracle, Violated
-from xenc_runner.core.scoring import Point
+from xenc_runner.core.answers import Violated
+from xenc_runner.core.oracle import Oracle
+from xenc_runner.oracles.decoding import witness_of, witness_variables
 from xenc_schemas.claim import Atom, Box
 
 
@@ -16,18 +15,18 @@ class SmtOracle(Oracle):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self.writer = SmtLib(problem, "cells")
+        self.writer = problem.smt_writer("cells")
 
     def model_text(self) -> str:
         """The logic and the model, which hold for every question."""
-        return "\n".join([LOGIC, *self.writer.model(), ""])
+        return "\n".join([LOGIC, *self.problem.smt_model(self.writer), ""])
 
     def question_text(self, box: Box, atom: Atom) -> str:
         """Assertions that are unsatisfiable exactly when the atom holds over the box."""
         return "\n".join(
             [
                 *self.writer.box(box),
-                *self.writer.leaf_bounds(box),
+                *self.problem.body.smt_hints(self.writer, box),
                 self.writer.violation([atom]),
                 "",
             ]
@@ -35,9 +34,8 @@ class SmtOracle(Oracle):
 
     def witness_names(self, box: Box) -> list[str]:
         """The Booleans whose values `witness` may ask for."""
-        return names.needed(self.problem, box) if isinstance(self.problem.body, Forest) else []
+        return witness_variables(self.problem, box)
 
     def witness(self, box: Box, truth: Callable[[str], bool]) -> Violated:
-        if not isinstance(self.problem.body, Forest):
-            return Violated()
-        return Violated(Point(names.decode(self.problem, box, truth)))
+        """The answer to give when the question is satisfiable, from the solver's Booleans."""
+        return witness_of(self.problem, box, truth)

@@ -1,21 +1,18 @@
 """Streams rows through one engine or many, and yields the records in order."""
 
+import sys
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from xenc_encoder.families.linear.terms import Terms
-from xenc_encoder.problem import Problem
+from xenc_runner.explain.request import Request
 from xenc_runner.session.engine import Engine
-from xenc_runner.session.request import Request
 from xenc_runner.session.rows import Rows
+from xenc_runner.session.workers import Workers, start
 from xenc_schemas.result import Explanation
 
-if TYPE_CHECKING:
-    from xenc_runner.session.workers import Workers
-
-_FIRST_ROWS, _MOST_ROWS = 32, 2048
+_MOST_ROWS = 2048
 _TASK_SECONDS = 0.2
 _WORTH_SECONDS = 3.0  # starting workers costs about one
 
@@ -44,11 +41,10 @@ class _Slicer:
         )
 
 
-def _first_size(problem: Problem, request: Request) -> int:
-    """As many rows as are sure to be quick, before any has been timed."""
-    if isinstance(problem.body, Terms):
-        return _MOST_ROWS if request.is_simple else _FIRST_ROWS
-    return _FIRST_ROWS if problem.body.small else 1
+def _in_a_worker() -> bool:
+    """Whether this process belongs to someone's pool, whose other workers need the cores."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return multiprocessing is not None and multiprocessing.current_process().name != "MainProcess"
 
 
 def run(
@@ -61,9 +57,10 @@ def run(
     client: Any = None,
 ) -> Iterator[list[Explanation]]:
     """With `jobs` unset, every core joins in once the rest of the batch looks worth it."""
+    if _in_a_worker():
+        jobs = 1
     spread = client is not None or ((jobs or 1) > 1 and total != 1)
-    quick = engine.solver == "native" and request.kind == "abductive" and request.timeout is None
-    slicer = _Slicer(chunks, _first_size(engine.problem, request) if quick and not spread else 1)
+    slicer = _Slicer(chunks, 1 if spread else engine.quick_rows(request))
     tasks, spent = 0, 0.0
     while not spread and (rows := slicer.take()) is not None:
         started = time.monotonic()
@@ -71,17 +68,16 @@ def run(
         seconds, tasks = time.monotonic() - started, tasks + 1
         slicer.timed(len(records), seconds)
         yield records
-        spent += seconds * (tasks > 1)  # the first task loads the kernels
-        left = spent if total is None else (total - slicer.rows) * seconds / len(records)
-        spread = jobs is None and tasks > 1 and left > _WORTH_SECONDS
+        if jobs is None and tasks > 1 and not engine.is_busy:  # the first task loads the kernels
+            spent += seconds
+            left = spent if total is None else (total - slicer.rows) * seconds / len(records)
+            spread = left > _WORTH_SECONDS
     if spread:
-        from xenc_runner.session.workers import start
-
-        with start(engine.problem, engine.solver, jobs, client) as workers:
+        with start(engine, jobs, client) as workers:
             yield from _spread(workers, slicer, request)
 
 
-def _spread(workers: "Workers", slicer: _Slicer, request: Request) -> Iterator[list[Explanation]]:
+def _spread(workers: Workers, slicer: _Slicer, request: Request) -> Iterator[list[Explanation]]:
     pending: deque[Any] = deque()
     while True:
         while len(pending) < 4 * workers.size and (rows := slicer.take()) is not None:

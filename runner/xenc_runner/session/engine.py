@@ -1,48 +1,60 @@
 """From rows and a request to records."""
 
-import math
-import time
 from collections import defaultdict
-from functools import cache, partial
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import compress
 from typing import Self
 
 import numpy as np
 
-from xenc_encoder.decision import class_claim
-from xenc_encoder.domain import outside, widen
+from xenc_encoder.domain import outside
 from xenc_encoder.problem import Problem
-from xenc_runner.core.guide import Group, Guesses, guide_for
-from xenc_runner.core.referee import Referee
-from xenc_runner.core.scoring import Point
-from xenc_runner.explain import claims, inflated, mct
-from xenc_runner.explain.abductive import abductive
-from xenc_runner.explain.case import Case, Finding
-from xenc_runner.explain.contrastive import overturn
-from xenc_runner.oracles import open_oracle
-from xenc_runner.session import records
-from xenc_runner.session.predictor import Predictor, Scored
-from xenc_runner.session.request import Request
+from xenc_runner.core.budget import Budget
+from xenc_runner.core.heuristics import RowGroup
+from xenc_runner.core.prover import BatchProver
+from xenc_runner.explain import claims
+from xenc_runner.explain.abductive import Guess, abductive
+from xenc_runner.explain.explaining import explain
+from xenc_runner.explain.orders import orders_for
+from xenc_runner.explain.request import Request
+from xenc_runner.families.registry import family_of
+from xenc_runner.session import shortcut
+from xenc_runner.session.predictor import Predictor, ScoredRows
+from xenc_runner.session.records import LeastScores, Recorder
 from xenc_runner.session.rows import Rows
+from xenc_runner.session.workspace import Workspace
 from xenc_schemas.base import Ints, Mask
-from xenc_schemas.claim import Claim
+from xenc_schemas.claim import Claim, Question
 from xenc_schemas.errors import SolverError
 from xenc_schemas.result import Explanation
 
 
 class Engine(Predictor):
-    """One model and one solver. Not for use from several threads at once."""
+    """One model and one solver. Threads may share it, as each call borrows a workspace of its own.
 
-    def __init__(self, problem: Problem, solver: str) -> None:
+    `record_type` is the class of the records that it makes.
+    """
+
+    def __init__(
+        self, problem: Problem, solver: str, record_type: type[Explanation] = Explanation
+    ) -> None:
         super().__init__(problem)
-        self.solver, self.domain, self.guide = solver, problem.domain, guide_for(self.scorer)
-        self.referee = Referee(
-            self.scorer, open_oracle(solver, self.scorer), solver.partition("=")[0]
-        )
-        self._class_claim = cache(partial(class_claim, problem.model.decision))
-        self._used = np.flatnonzero(problem.body.used)
+        self.solver, self.record_type = solver, record_type
+        first = Workspace(self.family, solver)
+        # Adding to a list and popping it are atomic, so there is no lock for a fork to inherit.
+        self._workspaces, self._idle = [first], [first]
+
+    def __reduce__(self) -> tuple[type["Engine"], tuple[Problem, str, type[Explanation]]]:
+        return Engine, (self.problem, self.solver, self.record_type)
 
     def close(self) -> None:
-        self.referee.oracle.close()
+        """Stop the idle solvers. A later call starts one again."""
+        for _ in self._workspaces:
+            with suppress(IndexError):
+                workspace = self._idle.pop(0)
+                workspace.referee.oracle.close()
+                self._idle.append(workspace)
 
     def __enter__(self) -> Self:
         return self
@@ -50,144 +62,121 @@ class Engine(Predictor):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether some call is under way."""
+        return len(self._idle) < len(self._workspaces)
+
+    @contextmanager
+    def workspace(self) -> Iterator[Workspace]:
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            workspace = Workspace(family_of(self.problem), self.solver)
+            self._workspaces.append(workspace)
+        try:
+            yield workspace
+        finally:
+            self._idle.append(workspace)
+
+    def recorder(self, rows: Rows) -> Recorder:
+        return Recorder(ScoredRows(self, rows), self.record_type)
+
     def explain(self, rows: Rows, request: Request) -> list[Explanation]:
-        """Rows that share an outcome and the domain are guessed together, in one compiled call."""
-        scored = Scored(self, rows)
-        kept = np.zeros(scored.cells.shape, dtype=bool)
-        simple = request.is_simple and self.referee.oracle.accepts_builtin_proofs
-        single: dict[int, Explanation] = {}
-        worst: dict[int, records.Worst] = {}
-        alone = set(range(len(kept)))
-        for outcome, members in self._groups(scored, request).items():
-            indices, own_claims = list(members), list(members.values())
-            group = Group(scored.cells[indices], rows.numbers[indices], self.domain, own_claims)
-            orders = self.orders(group, request)
-            guesses = self.guide.guess(group, orders, math.inf, witnesses=request.certify)
-            done = guesses.settled & simple
-            if request.mct and done.any():
-                found = self._worst(group, guesses.kept, done, outcome)
-                worst |= {indices[member]: least for member, least in found.items()}
-                done &= bool(found)
-            for member in np.flatnonzero(~done).tolist():
-                index, guessed = indices[member], (orders[member], guesses, member)
-                single[index] = self._explain_row(scored, index, request, members[index], guessed)
-            kept[indices] = guesses.kept
-            alone.difference_update(indices)
-        single |= {index: self._explain_row(scored, index, request) for index in sorted(alone)}
-        if len(single) == len(kept):
-            return [single[index] for index in range(len(kept))]
-        made = records.proved(scored, kept, worst)
-        return [single.get(index) or record for index, record in enumerate(made)]
+        with self.workspace() as workspace:
+            return _Task(workspace, self.recorder(rows), request).run()
 
-    def _worst(
-        self, group: Group, kept: Mask, chosen: Mask, outcome: int
-    ) -> dict[int, records.Worst]:
-        """The worst scores of a group's chosen members, or nothing if they need the referee."""
-        directions = claims.measured(self.problem.model.decision, outcome)
-        part = group._replace(cells=group.cells[chosen], numbers=group.numbers[chosen])
-        columns = self.guide.least(part, kept[chosen], directions)
-        rows = (dict(zip(directions, row, strict=True)) for row in zip(*columns, strict=True))
-        return dict(zip(np.flatnonzero(chosen).tolist(), rows, strict=False))
+    def quick_rows(self, request: Request) -> int:
+        oracle = self._workspaces[0].referee.oracle
+        return shortcut.quick_rows(shortcut.prover_for(self.family, oracle, request), request)
 
-    def _groups(self, scored: Scored, request: Request) -> dict[int, dict[int, Claim]]:
-        """For each outcome, the claims of the rows that need no clock or domain of their own."""
-        if request.kind != "abductive" or request.plain or request.timeout is not None:
-            return {}
+
+class _Task:
+    """Explains some rows: together where they share an outcome and the domain, else one by one."""
+
+    def __init__(self, workspace: Workspace, recorder: Recorder, request: Request) -> None:
+        self.workspace, self.recorder, self.request = workspace, recorder, request
+        self.scored = recorder.scored
+        self.prover = shortcut.prover_for(workspace.family, workspace.referee.oracle, request)
+        self.records: dict[int, Explanation] = {}
+
+    def run(self) -> list[Explanation]:
+        if shortcut.deletes_together(self.request):
+            for outcome, row_claims in self._groups().items():
+                self._explain_group(outcome, row_claims)
+        indices = range(len(self.scored.cells))
+        return [self.records.get(index) or self._explain_row(index) for index in indices]
+
+    def _groups(self) -> dict[int, dict[int, Claim]]:
+        """For each outcome, the claims of the rows that need no region of their own."""
+        scored, workspace = self.scored, self.workspace
         apart = set(scored.faults)
-        if self.problem.model.domain:
-            beyond = outside(self.problem.grid, self.domain, scored.cells, scored.rows.numbers)
+        if scored.problem.model.domain:
+            beyond = outside(
+                scored.problem.grid, workspace.domain, scored.cells, scored.rows.numbers
+            )
             apart.update(np.flatnonzero(beyond.any(axis=1)).tolist())
         groups: dict[int, dict[int, Claim]] = defaultdict(dict)
         for index, outcome in enumerate(scored.outcomes.tolist()):
             if index not in apart:
                 try:
-                    claim = self.claim(scored, index, outcome, request)
+                    claim = workspace.claim(scored, index, self.request)
                 except claims.Infeasible:
                     continue
                 groups[outcome][index] = claim
         return groups
 
-    def claim(self, scored: Scored, index: int, outcome: int, request: Request) -> Claim:
-        if request.within is None and not request.has_threshold:
-            return self._class_claim(outcome)
-        model = self.problem.model
-        exact = cache(
-            partial(self.scorer.value, Point(scored.cells[index], scored.rows.numbers[index]))
-        )
-        if request.within is not None:
-            return claims.band(model, request.within, float(scored.library[index, 0]), exact)
-        extra = claims.threshold(model.decision, request, outcome, exact)
-        return claims.with_class(self.problem, outcome, extra)
+    def _explain_group(self, outcome: int, row_claims: dict[int, Claim]) -> None:
+        scored, request, family = self.scored, self.request, self.workspace.family
+        indices, domain = list(row_claims), self.workspace.domain
+        cells, numbers = scored.cells.take(indices, 0), scored.rows.numbers.take(indices, 0)
+        group = RowGroup(cells, numbers, domain, list(row_claims.values()))
+        orders = orders_for(family, group, request)
+        start = family.heuristics.guess if self.prover is None else self.prover.delete
+        deletions = start(group, orders, Budget(), witnesses=request.certify)
+        if self.prover is not None and shortcut.needs_nothing_more(request):
+            self._record_proved(
+                self.prover, outcome, indices, group, deletions.kept, deletions.proved
+            )
+        for member, index in enumerate(indices):
+            if index not in self.records:
+                question, guess = Question(domain, row_claims[index]), Guess(deletions, member)
+                self.records[index] = self._explain_row(index, question, (orders[member], guess))
 
-    def orders(self, group: Group, request: Request) -> Ints:
-        if request.order == "auto":
-            return self.guide.orders(group, rehearse=request.kind != "contrastive")
-        order = self._used
-        if request.order == "importance":
-            order = order[np.argsort(np.take(self.problem.model.importance, order), kind="stable")]
-        elif not isinstance(request.order, str):  # the named features, then the rest
-            order = np.array([*dict.fromkeys([*request.order, *order.tolist()])], dtype=np.int64)
-            order = order[self.problem.body.used[order]]
-        return order[None].repeat(len(group.cells), axis=0)
-
-    def case(
-        self, scored: Scored, index: int, request: Request, claim: Claim | None = None
-    ) -> Case:
-        """Starts the row's clock. Raises Infeasible if the row misses the threshold."""
-        cells, numbers, domain = scored.cells[index], scored.rows.numbers[index], self.domain
-        if claim is None and outside(self.problem.grid, domain, cells, numbers).any():
-            domain = widen(self.problem.grid, domain, cells, numbers)
-        outcome = int(scored.outcomes[index])
-        claim = claim or self.claim(scored, index, outcome, request)
-        case = Case(self.referee, self.guide, cells, numbers, outcome, domain, claim)
-        case.plain, case.keeps_witnesses = request.plain, request.certify
-        if request.timeout is not None:
-            self.referee.oracle.prepare()
-            self.guide.prepare(case.group)
-            case.deadline = time.monotonic() + request.timeout
-        return case
+    def _record_proved(
+        self,
+        prover: BatchProver,
+        outcome: int,
+        indices: list[int],
+        group: RowGroup,
+        kept: Mask,
+        proved: Mask,
+    ) -> None:
+        """Make the records of the members whose set, and MCT if wanted, the prover can give."""
+        if not proved.all():
+            indices, kept = list(compress(indices, proved)), kept[proved]
+            group = group._replace(cells=group.cells[proved], numbers=group.numbers[proved])
+        worst: list[LeastScores] | None = None
+        if self.request.mct and indices:
+            directions = claims.measured(self.scored.problem.model.decision, outcome)
+            columns = prover.least_scores(group, kept, directions)
+            if columns is None:
+                return
+            worst = [dict(zip(directions, row, strict=True)) for row in zip(*columns, strict=True)]
+        self.records.update(zip(indices, self.recorder.proved(indices, kept, worst), strict=True))
 
     def _explain_row(
         self,
-        scored: Scored,
         index: int,
-        request: Request,
-        claim: Claim | None = None,
-        guessed: tuple[Ints, Guesses, int] | None = None,
+        question: Question | None = None,
+        guessed: tuple[Ints, Guess] | None = None,
     ) -> Explanation:
-        if index in scored.faults:
-            return records.failure(scored, index, request, scored.faults[index])
+        request = self.request
+        if index in self.scored.faults:
+            return self.recorder.failure(index, request, self.scored.faults[index])
         try:
-            case = self.case(scored, index, request, claim)
-            finding = abductive(case, *guessed) if guessed else self._find(case, request)
-            worst = None
-            if request.refine:
-                worst = mct.worst(case, finding.box or case.box(finding.kept))
-                if case.doubt is None and mct.tighten(case, worst):
-                    finding, worst = self._find(case, request), None
-                elif case.doubt is None:
-                    message = "its MCT is the row's own score, so no explanation does better"
-                    finding.fields |= {"status": "infeasible", "message": message}
-            if worst is None and request.mct and request.kind != "contrastive":
-                worst = mct.worst(case, finding.box or case.box(finding.kept))
-            return records.found(scored, index, request, case, finding, worst)
+            case = self.workspace.case(self.scored, index, request, question)
+            first = None if guessed is None else abductive(case, *guessed)
+            return self.recorder.found(index, request, case, explain(case, request, first))
         except (claims.Infeasible, SolverError) as cause:
-            return records.failure(scored, index, request, cause)
-
-    def _find(self, case: Case, request: Request) -> Finding:
-        order = self.orders(case.group, request)[0]
-        if request.kind == "contrastive":
-            return overturn(case, order, request.immutable)
-        if request.kind == "minimum":
-            from xenc_runner.explain.minimum import minimum
-
-            costs = np.array(
-                [request.costs.get(f, 1.0) for f in range(len(case.cells))], dtype=float
-            )
-            finding = minimum(case, order, costs if request.costs else None)
-            finding.fields["cost"] = math.fsum(costs[finding.kept]) if request.costs else None
-            return finding
-        finding = abductive(case, order)
-        if request.kind == "inflated":
-            inflated.inflate(case, finding, order)
-        return finding
+            return self.recorder.failure(index, request, cause)

@@ -7,46 +7,61 @@ import numpy as np
 
 from xenc_encoder import decision
 from xenc_encoder.problem import Problem
-from xenc_runner.core.scoring import scorer_for
-from xenc_runner.session.rows import Display, Rows
-from xenc_schemas.base import Array, Value
+from xenc_runner.families.registry import family_of
+from xenc_runner.session.display import Display
+from xenc_runner.session.rows import Rows
+from xenc_schemas.base import Array, Ints, Value
 from xenc_schemas.result import Prediction
 
 
 class Predictor:
+    """Any number of threads may score rows with it."""
+
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.scorer, self.display = problem, scorer_for(problem), Display(problem)
+        self.problem, self.family, self.display = problem, family_of(problem), Display(problem)
         self.labels = decision.labels(problem.model.decision)
+        self._refuses_some = not problem.grid.accepted.all()
 
     def predict(self, rows: Rows) -> list[Prediction]:
-        scored = Scored(self, rows)
-        fields = zip(
-            rows.positions,
-            scored.predictions,
-            scored.shown_scores,
-            scored.probabilities,
-            strict=True,
-        )
-        return [
-            Prediction(position, None, None, 1, status="error", message=scored.faults[index])
-            if index in scored.faults
-            else Prediction(position, prediction, score, 1, probability)
-            for index, (position, prediction, score, probability) in enumerate(fields)
-        ]
+        scored, records = ScoredRows(self, rows), []
+        for index, position in enumerate(rows.positions):
+            if index in scored.faults:
+                message = scored.faults[index]
+                records.append(Prediction(position, None, None, 1, status="error", message=message))
+            else:
+                prediction, score = scored.predictions[index], scored.shown_scores[index]
+                records.append(
+                    Prediction(position, prediction, score, 1, scored.probabilities[index])
+                )
+        return records
+
+    def faults(self, rows: Rows, cells: Ints) -> dict[int, str]:
+        """Why the model gives no prediction for some rows."""
+        faults = dict(rows.faults)
+        if self._refuses_some:
+            for row, feature in np.argwhere(~self.problem.grid.accepted[cells]).tolist():
+                value = rows.originals.get((row, feature))
+                what = "a missing value" if value is None else f"the unseen category {value!r}"
+                name = rows.names[feature]
+                faults.setdefault(row, f"the model does not accept {what} in {name!r}")
+        if (too_large := self.family.scorer.too_large(rows.numbers)) is not None:
+            for row, feature in np.argwhere(too_large).tolist():
+                faults.setdefault(row, f"{rows.names[feature]!r} is too large for a linear model")
+        return faults
 
 
-class Scored:
+class ScoredRows:
     """`faults` says, by index, why some rows have no prediction; their other entries are filler."""
 
     def __init__(self, predictor: Predictor, rows: Rows) -> None:
         self.rows, self.problem, self.display = rows, predictor.problem, predictor.display
-        model, numbers = predictor.problem.model, rows.numbers
-        self.cells = predictor.scorer.locate(numbers)
-        self.faults = predictor.display.faults(rows, self.cells)
+        model, numbers, scorer = predictor.problem.model, rows.numbers, predictor.family.scorer
+        self.cells = scorer.locate(numbers)
+        self.faults = predictor.faults(rows, self.cells)
         if self.faults:
             numbers = numbers.copy()
             numbers[list(self.faults)] = 0
-        exact, self.library, self.outcomes = predictor.scorer.scores(self.cells, numbers)
+        exact, self.library, self.outcomes = scorer.scores(self.cells, numbers)
         rule = model.decision
         self.shown_scores: list[Any] = (exact if exact.shape[1] > 1 else exact[:, 0]).tolist()
         self.predictions: list[Value]

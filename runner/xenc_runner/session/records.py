@@ -1,6 +1,6 @@
 """From what the algorithms found to the records that users get."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -9,91 +9,122 @@ from msgspec.structs import replace
 
 from xenc_encoder.decision import class_claim
 from xenc_encoder.domain import outside
-from xenc_runner.core.referee import Least
-from xenc_runner.explain import claims, inflated, mct
-from xenc_runner.explain.case import Case, Finding
-from xenc_runner.session.predictor import Scored
-from xenc_runner.session.request import Request
+from xenc_runner.core.answers import Unknown
+from xenc_runner.explain import claims
+from xenc_runner.explain.case import Case
+from xenc_runner.explain.certificate import certificate
+from xenc_runner.explain.finding import Finding
+from xenc_runner.explain.kinds import KINDS
+from xenc_runner.explain.mct import least_scores
+from xenc_runner.explain.request import Request
+from xenc_runner.explain.rules import range_of
+from xenc_runner.session.predictor import ScoredRows
 from xenc_schemas.base import Mask, Value
+from xenc_schemas.certificate import stated_atom
 from xenc_schemas.claim import Direction
-from xenc_schemas.result import Explanation
+from xenc_schemas.result import Explanation, Status
 
-Worst = Mapping[Direction, Fraction]
-_FEATURE_LISTS = ("redundant", "added", "removed")
-
-
-def proved(scored: Scored, kept: Mask, worst: Mapping[int, Worst]) -> list[Explanation]:
-    """The records of rows that need nothing but their sets and, if given, their worst scores."""
-    rows, columns = np.nonzero(kept)
-    names, values = scored.names[columns].tolist(), scored.values[rows, columns].tolist()
-    ends = kept.sum(axis=1).cumsum().tolist()
-    fields = (scored.rows.positions, scored.predictions, scored.shown_scores, scored.probabilities)
-    summary, own = scored.problem.domain_summary, scored.problem.fingerprint
-    made = [
-        Explanation(row, label, score, names[a:b], values[a:b], "proved", summary, 2, own, chance)
-        for row, label, score, chance, a, b in zip(*fields, [0, *ends], ends, strict=False)
-    ]
-    for index, least in worst.items():
-        made[index] = replace(made[index], **claims.guarantee(scored.problem.model.decision, least))
-    return made
+LeastScores = Mapping[Direction, Fraction]
 
 
-def _record(scored: Scored, index: int, kept: list[int], **fields: Any) -> Explanation:
-    read, values = index not in scored.faults, scored.values[index].tolist()
-    return Explanation(
-        scored.rows.positions[index],
-        scored.predictions[index] if read else None,
-        scored.shown_scores[index] if read else None,
-        [scored.rows.names[feature] for feature in kept],
-        [values[feature] for feature in kept],
-        domain=scored.problem.domain_summary,
-        version=2,
-        model=scored.problem.fingerprint,
-        probability=scored.probabilities[index] if read else None,
-        **fields,
-    )
+class Recorder:
+    """Makes the records of some scored rows, each of which is given by its index among them."""
 
+    def __init__(self, scored: ScoredRows, record_type: type[Explanation]) -> None:
+        self.scored, self.problem, self.record_type = scored, scored.problem, record_type
 
-def failure(scored: Scored, index: int, request: Request, cause: Exception | str) -> Explanation:
-    """The record of a row that has no explanation."""
-    status = "infeasible" if isinstance(cause, claims.Infeasible) else "error"
-    return _record(scored, index, [], status=status, kind=request.kind, message=str(cause))
+    def proved(
+        self, indices: list[int], kept: Mask, worst: Sequence[LeastScores] | None
+    ) -> list[Explanation]:
+        """The records of rows that the batch prover has settled."""
+        scored, decision = self.scored, self.problem.model.decision
+        members, columns = np.nonzero(kept)
+        names = scored.names[columns].tolist()
+        values = scored.values.take(indices, 0)[members, columns].tolist()
+        records, start = [], 0
+        for member, size in enumerate(kept.sum(axis=1).tolist()):
+            own, start = slice(start, start + size), start + size
+            fields = {} if worst is None else claims.guarantee(decision, worst[member])
+            records.append(self._record(indices[member], "proved", names[own], values[own], fields))
+        return records
 
+    def failure(self, index: int, request: Request, cause: Exception | str) -> Explanation:
+        """The record of a row that has no explanation."""
+        status: Status = "infeasible" if isinstance(cause, claims.Infeasible) else "error"
+        record = self._record(index, status, [], [], {"kind": request.kind, "message": str(cause)})
+        if index in self.scored.faults:
+            return replace(record, prediction=None, score=None, probability=None)
+        return record
 
-def found(
-    scored: Scored,
-    index: int,
-    request: Request,
-    case: Case,
-    finding: Finding,
-    worst: dict[Direction, Least] | None,
-) -> Explanation:
-    problem, names, decision = case.problem, scored.rows.names, case.problem.model.decision
-    values: list[Value] = scored.values[index].tolist()
-    fields: dict[str, Any] = {"status": "proved", "claim": case.claim, "kind": request.kind}
-    if case.doubt is not None:
-        fields |= {"status": "unfinished", "message": f"solver {case.referee.name!r}: {case.doubt}"}
-    fields |= finding.fields
-    implied = request.within is None and fields["claim"] == class_claim(decision, case.outcome)
-    fields["claim"] = None if implied else [*map(claims.stated, fields["claim"])]
-    for key in fields.keys() & _FEATURE_LISTS:
-        fields[key] = [names[feature] for feature in fields[key]]
-    if worst is not None:
-        fields |= claims.guarantee(decision, mct.values(worst))
-    if finding.box is not None:
-        ranges = inflated.ranges(case, finding.box, finding.kept)
-        fields["ranges"] = {names[feature]: own for feature, own in ranges.items()}
-    if finding.witness is not None:
-        point = scored.display.point(
-            finding.witness, case.row, values, finding.refuted or case.domain
+    def found(self, index: int, request: Request, case: Case, finding: Finding) -> Explanation:
+        names, case = self.scored.rows.names, case.with_claim(finding.claim)
+        values: list[Value] = self.scored.values[index].tolist()
+        kept = np.flatnonzero(finding.kept).tolist()
+        fields = self._fields(request, case, finding, values)
+        if request.certify and finding.status == "proved":
+            evidence = KINDS[request.kind].evidence(case, finding)
+            issued = certificate(case, finding, evidence, values, names)
+            if isinstance(issued, Unknown):
+                finding = finding.after(Unknown(f"{issued.reason} before its certificate was made"))
+            else:
+                fields["certificate"] = issued
+        fields["message"] = finding.message
+        kept_names, kept_values = [names[f] for f in kept], [values[f] for f in kept]
+        return self._record(index, finding.status, kept_names, kept_values, fields)
+
+    def _fields(
+        self, request: Request, case: Case, finding: Finding, values: list[Value]
+    ) -> dict[str, Any]:
+        """What a finding says beyond its features and its status."""
+        problem, names, decision = self.problem, self.scored.rows.names, self.problem.model.decision
+        fields: dict[str, Any] = {
+            "kind": request.kind,
+            "cost": finding.cost,
+            "lower_bound": finding.lower_bound,
+            "sufficient": finding.sufficient,
+            "minimal": finding.minimal,
+            "redundant": self._names(finding.redundant),
+            "added": self._names(finding.added),
+            "removed": self._names(finding.removed),
+        }
+        if request.within is not None or finding.claim != class_claim(decision, case.outcome):
+            fields["claim"] = [*map(stated_atom, finding.claim)]
+        if finding.worst is not None:
+            fields |= claims.guarantee(decision, least_scores(finding.worst))
+        if finding.rule is not None:
+            kept = np.flatnonzero(finding.kept).tolist()
+            fields["ranges"] = {names[f]: range_of(case, finding.rule, f).stated() for f in kept}
+        if finding.witness is not None:
+            box = finding.witness_box or case.domain
+            point = self.scored.display.point(finding.witness, case.row, values, box)
+            fields["witness"] = dict(zip(names, point, strict=True))
+        if case.domain is not problem.domain:
+            widened = outside(problem.grid, problem.domain, case.cells, case.numbers)
+            fields["widened"] = self._names(widened) or None
+        return fields
+
+    def _names(self, features: Mask | None) -> list[str] | None:
+        return None if features is None else self.scored.names[features].tolist()
+
+    def _record(
+        self,
+        index: int,
+        status: Status,
+        features: list[str],
+        values: list[Value],
+        fields: dict[str, Any],
+    ) -> Explanation:
+        scored = self.scored
+        return self.record_type(
+            row=scored.rows.positions[index],
+            prediction=scored.predictions[index],
+            score=scored.shown_scores[index],
+            features=features,
+            values=values,
+            status=status,
+            domain=self.problem.domain_summary,
+            version=2,
+            model=self.problem.fingerprint,
+            probability=scored.probabilities[index],
+            **fields,
         )
-        fields["witness"] = dict(zip(names, point, strict=True))
-    if case.domain is not problem.domain:
-        widened = outside(problem.grid, problem.domain, case.cells, case.numbers)
-        fields["widened"] = scored.names[widened].tolist()
-    record = _record(scored, index, np.flatnonzero(finding.kept).tolist(), **fields)
-    if request.certify and record.status == "proved":
-        from xenc_runner.verify.issue import issue
-
-        return replace(record, **issue(case, finding, worst, values, names))
-    return record

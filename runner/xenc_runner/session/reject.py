@@ -20,7 +20,7 @@ class Band(NamedTuple):
 def fit_band(scores: Floats, upper: Mask, boundary: float, cost: float) -> Band:
     """Try 1% to 100% of the way to the extreme scores. Of equally good bands, the first wins."""
     if not 0 <= cost < np.inf:
-        raise UsageError(f"--cost is the price of a rejection against an error of 1, not {cost}")
+        raise UsageError(f"`cost=` is the price of a rejection against an error of 1, not {cost}")
     lowest, highest = (float(end(scores - boundary, initial=0.0)) for end in (np.min, np.max))
     bands = []
     for percent in range(1, 101):

@@ -5,60 +5,77 @@ import pickle
 import signal
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
-from xenc_encoder.problem import Problem
+from xenc_runner.explain.request import Request
 from xenc_runner.session.engine import Engine
-from xenc_runner.session.request import Request
 from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import SolverError
 from xenc_schemas.result import Explanation
 
-_engines: dict[tuple[str, int], Engine] = {}  # in a worker, by batch and thread
-_records = msgspec.msgpack.Decoder(list[Explanation])
+_engines: dict[str, Engine] = {}  # in a worker, by batch
 
 
-class Workers(NamedTuple):
-    size: int
-    submit: Callable[[Rows, Request], Any]
-    lost: tuple[type[BaseException], ...]
+class Workers:
+    """`is_lost` says whether an error means that the workers are gone."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        size: int,
+        submit: Callable[[Rows, Request], Any],
+        is_lost: Callable[[BaseException], bool],
+    ) -> None:
+        self.size, self._submit, self._is_lost = size, submit, is_lost
+        self._decoder = msgspec.msgpack.Decoder(list[engine.record_type])  # type: ignore[name-defined]
+
+    def submit(self, rows: Rows, request: Request) -> Any:
+        with _noticing_loss(self._is_lost):
+            return self._submit(rows, request)
 
     def result(self, future: Any) -> tuple[list[Explanation], float]:
         """A task's records, and the seconds that they took."""
-        try:
+        with _noticing_loss(self._is_lost):
             encoded, seconds = future.result()
-        except self.lost as cause:
-            raise SolverError(
-                f"the workers were lost ({type(cause).__name__}); run again with --resume"
-            ) from None
-        return _records.decode(encoded), seconds
+        return self._decoder.decode(encoded), seconds
 
 
-def _engine(batch: str, setup: bytes) -> Engine:
-    key = (batch, threading.get_ident())
-    if key not in _engines:
-        _engines[key] = Engine(*pickle.loads(setup))
-    return _engines[key]
+@contextmanager
+def _noticing_loss(is_lost: Callable[[BaseException], bool]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as cause:
+        if not is_lost(cause):
+            raise
+        raise SolverError(
+            f"the workers were lost, or their cluster is closed ({type(cause).__name__}); "
+            "start them again"
+        ) from None
 
 
-def _explain(batch: str, setup: bytes, rows: Rows, request: Request) -> tuple[bytes, float]:
-    engine, started = _engine(batch, setup), time.monotonic()
+def _engine(batch: str, pickled: bytes) -> Engine:
+    if batch not in _engines:
+        _engines.setdefault(batch, pickle.loads(pickled))
+    return _engines[batch]
+
+
+def _explain(batch: str, pickled: bytes, rows: Rows, request: Request) -> tuple[bytes, float]:
+    engine, started = _engine(batch, pickled), time.monotonic()
     return msgspec.msgpack.encode(engine.explain(rows, request)), time.monotonic() - started
 
 
 def _forget(batch: str) -> None:
-    for key in [key for key in _engines if key[0] == batch]:
-        _engines.pop(key).close()
+    if batch in _engines:
+        _engines.pop(batch).close()
 
 
-def _start_local(batch: str, setup: bytes, parent: int) -> None:
+def _start_local(batch: str, pickled: bytes, parent: int) -> None:
     def follow_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
@@ -66,35 +83,44 @@ def _start_local(batch: str, setup: bytes, parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the workers
     threading.Thread(target=follow_parent, daemon=True).start()
-    _engine(batch, setup)
+    _engine(batch, pickled)
+
+
+def start(engine: Engine, jobs: int | None, client: Any) -> AbstractContextManager[Workers]:
+    """The model goes to each worker once."""
+    batch = os.urandom(16).hex()
+    return _local(engine, batch, jobs) if client is None else _cluster(engine, batch, client)
 
 
 @contextmanager
-def start(problem: Problem, solver: str, jobs: int | None, client: Any) -> Iterator[Workers]:
-    """The model goes to each worker once."""
-    batch, setup = uuid.uuid4().hex, pickle.dumps((problem, solver))
-    if client is None:
-        import loky
+def _local(engine: Engine, batch: str, jobs: int | None) -> Iterator[Workers]:
+    import loky
 
-        count = jobs or loky.cpu_count()
-        pool = loky.ProcessPoolExecutor(
-            count, initializer=_start_local, initargs=(batch, setup, os.getpid())
-        )
-        try:
-            yield Workers(count, partial(pool.submit, _explain, batch, b""), (BrokenExecutor,))
-        finally:
-            pool.shutdown(kill_workers=True)
-        return
+    count, setup = jobs or loky.cpu_count(), (batch, pickle.dumps(engine), os.getpid())
+    pool = loky.ProcessPoolExecutor(count, initializer=_start_local, initargs=setup)
+    submit = partial(pool.submit, _explain, batch, b"")
+    try:
+        yield Workers(engine, count, submit, lambda cause: isinstance(cause, BrokenExecutor))
+    finally:
+        pool.shutdown(kill_workers=True)
 
+
+@contextmanager
+def _cluster(engine: Engine, batch: str, client: Any) -> Iterator[Workers]:
     from distributed import KilledWorker
 
-    # A task, unlike scattered data, is run again if its worker is lost.
-    shared = client.submit(bytes, setup, key=f"xenc-model-{batch}")
+    def is_lost(cause: BaseException) -> bool:
+        lost = isinstance(cause, KilledWorker | CancelledError | OSError)
+        return lost or client.status != "running"
+
+    with _noticing_loss(is_lost):
+        size = max(1, sum(client.nthreads().values()))
+        # A task, unlike scattered data, is run again if its worker is lost.
+        shared = client.submit(bytes, pickle.dumps(engine), key=f"xenc-model-{batch}")
     submit = partial(client.submit, _explain, batch, shared, pure=False)
     try:
-        yield Workers(
-            max(1, sum(client.nthreads().values())), submit, (KilledWorker, CancelledError)
-        )
+        yield Workers(engine, size, submit, is_lost)
     finally:
-        with suppress(OSError):
-            client.run(_forget, batch, on_error="ignore")
+        with suppress(SolverError), _noticing_loss(is_lost):
+            if client.status == "running":
+                client.run(_forget, batch, on_error="ignore")

@@ -11,7 +11,7 @@ from xenc_encoder.floats import lowest_bit
 from xenc_schemas import limits
 from xenc_schemas.base import Array, Floats, Ints, Mask
 from xenc_schemas.claim import Direction
-from xenc_schemas.errors import ModelError
+from xenc_schemas.errors import ModelError, UnsupportedModelError
 from xenc_schemas.model import PURE_STEP, Ensemble
 
 
@@ -125,6 +125,16 @@ class Forest:
         """The least and greatest of each tree's values, given one a leaf. NaN is passed over."""
         starts = self.order.tree_leaves[:-1]
         return np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+
+    def require_short_paths(self) -> None:
+        """A solver file repeats a split for each leaf under it, so it grows with depth squared."""
+        deep = self.order.levels[limits.USUAL_DEPTH :]
+        repeats = sum(int(self.order.size[level].sum()) + len(level) for level in deep)
+        if repeats > limits.DEEP_PATH_SPLITS:
+            raise UnsupportedModelError(
+                f"a tree is {len(self.order.levels):,} deep, too deep for a solver file or an "
+                "external solver; explain it with the built-in search, or limit its depth"
+            )
 
     @property
     def small(self) -> bool:

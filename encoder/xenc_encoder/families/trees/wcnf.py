@@ -1,7 +1,7 @@
-"""Weighted partial MaxSAT, in the format of the MaxSAT Evaluations since 2022."""
+"""Trees as weighted MaxSAT."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -9,24 +9,20 @@ from msgspec.structs import replace
 
 from xenc_encoder.cells import runs_of
 from xenc_encoder.families.trees.forest import Forest
-from xenc_encoder.problem import Problem
+from xenc_encoder.formats.wcnf import Wcnf
 from xenc_schemas.claim import Box, Direction
-from xenc_schemas.errors import UsageError
-from xenc_schemas.model import Decision
+from xenc_schemas.model import Decision, Model
 
 
-class Wcnf:
+class TreeWcnf(Wcnf):
     """One soft clause a leaf, falsified where that leaf is reached.
 
-    The objective is `cost / scale + offset`, to within `rounding`. Variable `c + 1` says that the
-    feature owning cell `c` lies in that cell or an earlier one.
+    Variable `c + 1` says that the feature owning cell `c` lies in that cell or an earlier one.
     """
 
-    def __init__(self, problem: Problem, direction: Direction) -> None:
-        if not isinstance(problem.body, Forest):
-            raise UsageError("WCNF is for tree models; use smt2 or mps for a linear one")
-        self.model = problem.model
-        self.forest = forest = problem.body
+    def __init__(self, model: Model, forest: Forest, direction: Direction) -> None:
+        forest.require_short_paths()
+        self.model, self.forest = model, forest
         signed = forest.weights(direction)[forest.leaf_tree] * forest.leaves
         step, divisor = Fraction(forest.step), forest.ensemble.divisor
         steps = np.array([_multiples(row, forest.step) for row in signed.tolist()], dtype=object)
@@ -35,13 +31,12 @@ class Wcnf:
         # Weights must sum to under 2**63, and each stays exact as a double.
         dropped = max(0, int(excess.sum()).bit_length() - 62, int(excess.max()).bit_length() - 53)
         self.weights: list[int] = (excess >> dropped).tolist()
-        lost = np.maximum.reduceat(excess & (1 << dropped) - 1, forest.order.tree_leaves[:-1])
+        cut_off = np.maximum.reduceat(excess & (1 << dropped) - 1, forest.order.tree_leaves[:-1])
         self.scale = divisor / (step * 2**dropped)
         self.offset = (forest.bias(direction) + int(least.sum()) * step) / divisor
-        self.rounding = int(lost.sum()) * step / divisor
+        self.rounding = int(cut_off.sum()) * step / divisor
 
-    def as_problem(self) -> Problem:
-        """A model whose exact score is this formula's cost, for finding its true optimum."""
+    def cost_model(self) -> Model:
         ensemble = replace(
             self.forest.ensemble,
             bias=[0.0],
@@ -52,25 +47,15 @@ class Wcnf:
             divisor=1,
             rival_leaves=None,
         )
-        return Problem(replace(self.model, body=ensemble, decision=Decision("regression")))
-
-    def text(self, box: Box, comments: Iterable[str]) -> str:
-        stated = [
-            "objective = cost / scale + offset, plus at most the rounding",
-            f"scale {self.scale}",
-            f"offset {float(self.offset)!r} = {self.offset}",
-            f"rounding {float(self.rounding)!r}",
-        ]
-        hard = (f"h {' '.join(map(str, clause))} 0" for clause in self._hard(box))
-        return "\n".join(
-            [*(f"c {line}" for line in (*comments, *stated)), *hard, *self._soft(), ""]
-        )
+        return replace(self.model, body=ensemble, decision=Decision("regression"))
 
     def _not_in(self, feature: int, start: int, end: int) -> list[int]:
         first = int(self.forest.grid.start[feature])
-        return [*[first + start] * (start > 0), -(first + end)]
+        if start == 0:
+            return [-(first + end)]
+        return [first + start, -(first + end)]
 
-    def _hard(self, box: Box) -> Iterator[Sequence[int]]:
+    def hard_clauses(self, box: Box) -> Iterator[Sequence[int]]:
         grid = self.forest.grid
         for feature in np.flatnonzero(self.forest.used).tolist():
             first, end = grid.start[feature : feature + 2].tolist()
@@ -86,7 +71,7 @@ class Wcnf:
                     side = variable if position % 2 else -variable
                     yield [*self._not_in(test.feature, *edges[position : position + 2]), side]
 
-    def _soft(self) -> Iterator[str]:
+    def soft_lines(self) -> Iterator[str]:
         ensemble, first = self.forest.ensemble, len(self.forest.grid) + 1
         stack = [(root, "") for root in reversed(ensemble.roots)]
         while stack:

@@ -8,12 +8,14 @@ import numpy as np
 
 from xenc_encoder import decision
 from xenc_encoder.cells import locate
-from xenc_encoder.families.linear.terms import Terms, along
-from xenc_encoder.floats import exact_sum
+from xenc_encoder.families.linear.coefficients import Coefficients, along
+from xenc_encoder.floats import exact_sum, last_inside
 from xenc_encoder.problem import Problem
-from xenc_runner.core.scoring import Point, Scorer, Scores
-from xenc_schemas.base import Floats, Ints
-from xenc_schemas.claim import Atom, Box, Direction
+from xenc_runner.core.point import Point
+from xenc_runner.core.scoring import Scorer, Scores
+from xenc_schemas import limits
+from xenc_schemas.base import Floats, Ints, Mask
+from xenc_schemas.claim import Box, Claim, Direction
 
 _UNDERFLOW = 1e-280  # below it, a product's rounding error may not be a double
 
@@ -26,12 +28,12 @@ def _halves(values: Floats) -> tuple[Floats, Floats]:
 
 
 class LinearScorer(Scorer):
-    def __init__(self, problem: Problem, terms: Terms) -> None:
+    def __init__(self, problem: Problem, coefficients: Coefficients) -> None:
         super().__init__(problem)
-        self.terms, self.grid = terms, problem.grid
-        self._weights = terms.weights.T
+        self.coefficients, self.grid = coefficients, problem.grid
+        self._weights = coefficients.weights.T
         self._weight_halves = _halves(self._weights)
-        self._has_constants = terms.constants.any()
+        self._has_constants = coefficients.constants.any()
         self._choice = lru_cache(maxsize=2**16)(self._worst_cell)
 
     def locate(self, numbers: Floats) -> Ints:
@@ -44,14 +46,14 @@ class LinearScorer(Scorer):
 
     def _parts(self, cells: Ints, numbers: Floats) -> Floats:
         """By row and output, doubles whose exact sum is the score."""
-        present = np.where(self.terms.weighted & (numbers == numbers), numbers, 0.0)[:, None]
+        present = np.where(self.coefficients.weighted & (numbers == numbers), numbers, 0.0)[:, None]
         (high, low), (weight_high, weight_low) = _halves(present), self._weight_halves
         products = present * self._weights
         errors = high * weight_high - products + high * weight_low + low * weight_high
-        biases = np.broadcast_to(self.terms.biases[:, None], (*products.shape[:2], 1))
+        biases = np.broadcast_to(self.coefficients.biases[:, None], (*products.shape[:2], 1))
         parts = [products, errors + low * weight_low, biases]
         if self._has_constants:
-            parts.append(self.terms.constants[cells].transpose(0, 2, 1))
+            parts.append(self.coefficients.constants[cells].transpose(0, 2, 1))
         return np.concatenate(parts, axis=2)
 
     def scores(self, cells: Ints, numbers: Floats) -> Scores:
@@ -82,10 +84,10 @@ class LinearScorer(Scorer):
 
     def values(self, cells: Ints, numbers: Floats, direction: Direction) -> list[Fraction]:
         """The exact score of each of some points."""
-        numbers = np.where(self.terms.weighted & ~np.isnan(numbers), numbers, 0.0)
+        numbers = np.where(self.coefficients.weighted & ~np.isnan(numbers), numbers, 0.0)
         factors = (numbers[:, None] != 0) & (self._weights != 0)
         if (factors & (np.abs(numbers[:, None] * self._weights) < _UNDERFLOW)).any():
-            bias, terms = self.terms.bias(direction), partial(self.term, direction=direction)
+            bias, terms = self.coefficients.bias(direction), partial(self.term, direction=direction)
             return [
                 sum(map(terms, *row), bias)
                 for row in zip(cells.tolist(), numbers.tolist(), strict=True)
@@ -96,19 +98,52 @@ class LinearScorer(Scorer):
 
     def term(self, cell: int, number: float, direction: Direction) -> Fraction:
         """What one feature adds."""
-        weight = along(self.terms.weights[self.grid.feature[cell]], direction)
+        weight = along(self.coefficients.weights[self.grid.feature[cell]], direction)
         present = weight and not math.isnan(self.grid.low[cell])
-        return along(self.terms.constants[cell], direction) + (
+        return along(self.coefficients.constants[cell], direction) + (
             weight * Fraction(number) if present else 0
         )
 
-    def breaks(self, point: Point, atom: Atom) -> bool:
-        return not atom.admits(self.value(point, atom.direction))
+    def contributions(self, cells: Ints, numbers: Floats, direction: Direction) -> Floats:
+        """`term` for every value of some points, in doubles."""
+        weights, constants = self.coefficients.weights, self.coefficients.constants
+        present = np.where(self.coefficients.weighted & ~np.isnan(numbers), numbers, 0.0)
+        total = np.zeros(cells.shape)
+        for output, sign in direction.terms():
+            total += sign * (present * weights[:, output] + constants[cells, output])
+        return total
+
+    def too_large(self, numbers: Floats) -> Mask:
+        return np.abs(numbers) > limits.MAGNITUDE
+
+    def losses(self, row: Point, domain: Box, direction: Direction) -> list[Fraction]:
+        corner = self.worst_point(domain, direction)
+        assert row.numbers is not None and corner.numbers is not None
+        own = zip(row.cells.tolist(), row.numbers.tolist(), strict=True)
+        worst = zip(corner.cells.tolist(), corner.numbers.tolist(), strict=True)
+        return [
+            self.term(*before, direction) - self.term(*after, direction)
+            for before, after in zip(own, worst, strict=True)
+        ]
+
+    def furthest_end(
+        self, box: Box, claim: Claim, feature: int, limit: float, share: Fraction
+    ) -> float:
+        start, end, whole = float(box.low[feature]), limit, bool(box.whole[feature])
+        sign = 1 if limit > start else -1
+        for atom in claim:
+            cost = -sign * along(self.coefficients.weights[feature], atom.direction)
+            if cost > 0:
+                room = self.floor(box, atom.direction) - atom.bound
+                edge = sign * Fraction(start) + share * room / cost
+                if edge <= sign * end:
+                    end = last_inside(edge, sign, start, strict=atom.strict, whole=whole)
+        return end
 
     def floor(self, box: Box, direction: Direction) -> Fraction:
-        return self.value(self.corner(box, direction), direction)
+        return self.value(self.worst_point(box, direction), direction)
 
-    def corner(self, box: Box, direction: Direction) -> Point:
+    def worst_point(self, box: Box, direction: Direction) -> Point:
         """The point of the box with the least score."""
         grid = self.grid
         slopes = sum(sign * self._weights[k] for k, sign in direction.terms())

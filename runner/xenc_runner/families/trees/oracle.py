@@ -1,15 +1,15 @@
 """The built-in branch and bound, as an oracle."""
 
-import math
-import time
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from xenc_runner.core.oracle import Answer, Holds, Oracle, Unknown, Violated
-from xenc_runner.core.scoring import Point, Scorer
+from xenc_runner.core.answers import Answer, Holds, Violated
+from xenc_runner.core.budget import Budget
+from xenc_runner.core.oracle import Oracle
+from xenc_runner.core.point import Point
 from xenc_runner.families.trees.bank import Bank, work_until
 from xenc_runner.families.trees.kernels import search as kernel
 from xenc_runner.families.trees.scorer import TreeScorer
@@ -20,7 +20,7 @@ _NO_START = np.zeros(0, dtype=np.int64)
 
 
 class SearchOracle(Oracle):
-    accepts_builtin_proofs = True
+    built_in = True
 
     def __init__(self, scorer: TreeScorer) -> None:
         super().__init__(scorer.problem)
@@ -31,21 +31,21 @@ class SearchOracle(Oracle):
         return bank.lost[bank.index[direction]] / bank.scale
 
     def check(self, box: Box, atom: Atom, deadline: float) -> Answer:
-        return next(self.sweep(box, atom, deadline))
+        return next(self.candidates(box, atom, Budget(deadline)))
 
-    def sweep(self, box: Box, atom: Atom, deadline: float) -> Iterator[Answer]:
+    def candidates(self, box: Box, atom: Atom, budget: Budget) -> Iterator[Answer]:
         bank = self.scorer.bank(atom.direction)
         sure, safe, _ = bank.limits(atom)
-        return answers(bank, bank.index[atom.direction], box.cells, (sure, safe, -1), deadline)
+        return answers(bank, bank.index[atom.direction], box.cells, (sure, safe, -1), budget)
 
     def minimize(
-        self, box: Box, direction: Direction, start: Point, deadline: float
+        self, box: Box, direction: Direction, start: Point, budget: Budget
     ) -> Iterator[Answer]:
         """Scores within the rounding of the best are reported too, unless ties would be legion."""
         bank = self.scorer.bank(direction)
         index = bank.index[direction]
         gap = bank.lost[index] if bank.impure is None else 0
-        for answer in answers(bank, index, box.cells, (0, 0, gap), deadline, start.cells):
+        for answer in answers(bank, index, box.cells, (0, 0, gap), budget, start.cells):
             if not isinstance(answer, Violated):
                 best, least = Point(bank.search.scratch.best.copy()), bank.search.goal["least"][0]
                 yield Violated(best)
@@ -73,13 +73,13 @@ def answers(
     index: int,
     cells: Mask,
     goal: tuple[int, int, int],
-    deadline: float,
+    budget: Budget,
     start: Ints = _NO_START,
 ) -> Iterator[Answer]:
     """Run one search in slices short enough for the deadline and for Ctrl-C."""
     fresh = True
-    while time.monotonic() < deadline or (fresh and len(start)):
-        search, work = bank.search, work_until(deadline)
+    while not budget.exhausted or (fresh and len(start)):
+        search, work = bank.search, work_until(budget.deadline)
         outcome = kernel.advance(search, bank.climber, fresh, index, cells, start, *goal, work)
         fresh = False
         if outcome == kernel.EXHAUSTED:
@@ -90,23 +90,22 @@ def answers(
         elif outcome != kernel.PAUSED:
             found = search.scratch.best if outcome == kernel.FOUND else search.scratch.point
             yield Violated(Point(found.copy()))
-    yield Unknown()
+    yield budget.shortfall()
 
 
 def exact_least(bank: Bank, index: int, cells: Mask, start: Ints) -> Fraction:
     """The least score over some cells, in a bank that has lost nothing to rounding."""
-    (answer,) = answers(bank, index, cells, (0, 0, 0), math.inf, start)
+    (answer,) = answers(bank, index, cells, (0, 0, 0), Budget(), start)
     assert isinstance(answer, Holds)
     units = bank.offset[index] + int(bank.search.goal["least"][0])
     return units / (bank.scale * bank.forest.ensemble.divisor)
 
 
-def logged_proof(scorer: Scorer, box: Box, atom: Atom, deadline: float) -> Logged | None:
+def logged_proof(scorer: TreeScorer, box: Box, atom: Atom, budget: Budget) -> Logged | None:
     """The proof of an atom that holds, unless time runs out.
 
     Prices are kept to 16 bits as the search runs, so the logged ones are those that closed it.
     """
-    assert isinstance(scorer, TreeScorer)
     bank = scorer.bank(atom.direction)
     limits = bank.limits(atom)
     shift, quiet = max(bank.cap.bit_length() - 16, 0), bank.search.log
@@ -114,7 +113,7 @@ def logged_proof(scorer: Scorer, box: Box, atom: Atom, deadline: float) -> Logge
     bank.search.goal["grain"] = 1 << shift
     try:
         answer = next(
-            answers(bank, bank.index[atom.direction], box.cells, (-1, limits.safe, -1), deadline)
+            answers(bank, bank.index[atom.direction], box.cells, (-1, limits.safe, -1), budget)
         )
         log = bank.search.log[: bank.search.goal["logged"][0]].reshape(-1, 2)
     finally:

@@ -6,10 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from xenc_encoder.decision import outcomes
-from xenc_encoder.families.trees.forest import Forest
+from xenc_encoder.families.trees.body import TreeBody
 from xenc_encoder.floats import exact_sum
 from xenc_encoder.problem import Problem
-from xenc_runner.core.scoring import Point, Scorer, Scores
+from xenc_runner.core.point import Point
+from xenc_runner.core.scoring import Scorer, Scores
 from xenc_runner.families.trees.bank import Bank
 from xenc_runner.families.trees.kernels.trees import add_leaves, locate, trees_of
 from xenc_schemas.base import Floats, Ints, Mask
@@ -17,8 +18,9 @@ from xenc_schemas.claim import DOWN, UP, Atom, Box, Direction
 
 
 class TreeScorer(Scorer):
-    def __init__(self, problem: Problem, forest: Forest) -> None:
+    def __init__(self, problem: Problem, body: TreeBody) -> None:
         super().__init__(problem)
+        self.body, forest = body, body.forest
         self.forest, self.trees = forest, trees_of(forest)
         ensemble = forest.ensemble
         self._divisor, self._single = ensemble.divisor, ensemble.arithmetic == "float32"
@@ -73,13 +75,13 @@ class TreeScorer(Scorer):
         expected = plus if self.problem.outputs > 1 else int(plus is not None)
         return bool(outcomes(self.problem.model, library)[0] != expected)
 
-    def hangs_on_others(self, point: Point, atom: Atom) -> bool:
+    def depends_on_other_classes(self, point: Point, atom: Atom) -> bool:
         """Whether two classes are so close that the others' scores decide if their softmax ties."""
         plus, minus = atom.direction
         if not (atom.library and self.problem.model.decision.compares_probabilities):
             return False
         library = self._sums(point.cells[None])[0, :, 0]
-        return bool(0 < abs(library[plus] - library[minus]) <= self.problem.softmax_ties)
+        return bool(0 < abs(library[plus] - library[minus]) <= self.body.softmax_ties)
 
     def floor(self, box: Box, direction: Direction) -> Fraction:
         forest = self.forest
@@ -88,7 +90,7 @@ class TreeScorer(Scorer):
         least = forest.extremes(np.where(reached[:, None], signed, np.nan))[0]
         return (forest.bias(direction) + exact_sum(least.ravel().tolist())) / self._divisor
 
-    def region(self, point: Point, atom: Atom) -> Mask:
+    def same_score_cells(self, point: Point, atom: Atom) -> Mask:
         """The cells in which every tree that bears on the atom stays in the point's leaf."""
         forest, grid = self.forest, self.problem.grid
         only = np.zeros(len(grid), dtype=bool)

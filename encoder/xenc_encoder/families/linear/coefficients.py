@@ -11,7 +11,7 @@ from xenc_schemas.claim import Box, Direction
 from xenc_schemas.model import Linear
 
 
-class Terms:
+class Coefficients:
     """A feature adds `weights[feature] * value` if it is a number, and `constants[cell]`."""
 
     def __init__(self, linear: Linear, grid: Grid) -> None:

@@ -1,0 +1,82 @@
+"""The tree family, as the encoder sees it."""
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from xenc_encoder.cells import Grid
+from xenc_encoder.families.body import Body
+from xenc_encoder.families.trees import milp, pullback, smt
+from xenc_encoder.families.trees.forest import Forest
+from xenc_encoder.families.trees.validation import check_ensemble
+from xenc_encoder.families.trees.wcnf import TreeWcnf
+from xenc_encoder.formats.milp import Builder, Sum
+from xenc_encoder.formats.smtlib import SmtLib
+from xenc_encoder.sources import Source
+from xenc_schemas.claim import Box, Direction
+from xenc_schemas.model import Ensemble, Feature, Model
+
+
+def _ensemble(model: Model) -> Ensemble:
+    assert isinstance(model.body, Ensemble)
+    return model.body
+
+
+class TreeBody(Body):
+    def __init__(self, model: Model, grid: Grid) -> None:
+        super().__init__(model, grid)
+        self.forest = Forest(_ensemble(model), grid)
+        self.used, self.divisor = self.forest.used, self.forest.ensemble.divisor
+
+    @staticmethod
+    def validate(model: Model) -> None:
+        check_ensemble(_ensemble(model), model.features, model.decision)
+
+    @staticmethod
+    def pull_back(
+        model: Model, raw: Sequence[Feature], sources: Sequence[Source]
+    ) -> tuple[list[Feature], Ensemble]:
+        features = pullback.with_cuts(model.features, raw, sources)
+        return features, pullback.ensemble_over(_ensemble(model), model.features, features, sources)
+
+    def magnitude(self, box: Box) -> float:
+        return self.forest.magnitude / self.divisor
+
+    def rounding_bound(self, domain: Box) -> float:
+        return self.forest.rounding_bound
+
+    @cached_property
+    def decision_slack(self) -> float:
+        if self.model.decision.task != "multiclass":
+            return self.forest.rounding_bound
+        return 2 * self.forest.rounding_bound + self.softmax_ties
+
+    @cached_property
+    def softmax_ties(self) -> float:
+        """Scores further apart than this never round to one probability."""
+        decision = self.model.decision
+        if not decision.compares_probabilities:
+            return 0.0
+        return 8 * float(np.finfo(self.forest.ensemble.arithmetic).eps) / decision.slope
+
+    @cached_property
+    def spacing(self) -> Fraction:
+        return Fraction(self.forest.step) / self.divisor
+
+    def live_leaves(self, box: Box) -> int:
+        counts = np.bincount(self.forest.leaf_tree, self.forest.reachable(box.cells)[1])
+        return int(counts[counts > 1].sum())
+
+    def smt_assertions(self, writer: SmtLib) -> Iterator[str]:
+        return smt.assertions(self.forest, writer)
+
+    def smt_hints(self, writer: SmtLib, box: Box) -> Iterator[str]:
+        return smt.output_bounds(self.forest, writer, box)
+
+    def milp_sums(self, builder: Builder, only: Direction | None) -> list[Sum]:
+        return milp.sums(self.forest, builder, only)
+
+    def wcnf(self, direction: Direction) -> TreeWcnf:
+        return TreeWcnf(self.model, self.forest, direction)

@@ -1,0 +1,33 @@
+"""What a model family supplies to the runner. `xenc_encoder.families.body` has its other half."""
+
+from xenc_encoder.problem import Problem
+from xenc_runner.core.answers import Unknown
+from xenc_runner.core.budget import Budget
+from xenc_runner.core.heuristics import Heuristics
+from xenc_runner.core.oracle import Oracle
+from xenc_runner.core.prover import BatchProver
+from xenc_runner.core.scoring import Scorer
+from xenc_schemas.certificate import Proof
+from xenc_schemas.claim import Atom, Box
+from xenc_schemas.errors import UsageError
+
+
+class Family:
+    """One model's tools. A subclass must set `scorer`, and all else is optional.
+
+    The tools hold working memory, so only one thread at a time may search with them.
+    """
+
+    scorer: Scorer
+    prover: BatchProver | None = None
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.heuristics = problem, Heuristics(problem)
+
+    def oracle(self) -> Oracle:
+        """The built-in oracle, which `solver="native"` names."""
+        raise UsageError('this model has no built-in search; give a solver, as in `solver="z3"`')
+
+    def proof(self, box: Box, atom: Atom, budget: Budget) -> Proof | Unknown:
+        """A certificate's evidence for an atom that holds over the box."""
+        raise UsageError("this model has no certificates; leave `certify=` out")

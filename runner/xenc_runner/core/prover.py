@@ -1,0 +1,37 @@
+"""The one path to a proof that does not pass the referee."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from fractions import Fraction
+
+from xenc_runner.core.budget import Budget
+from xenc_runner.core.heuristics import Deletions, RowGroup
+from xenc_schemas.base import Ints, Mask
+from xenc_schemas.claim import Direction
+
+
+class BatchProver(ABC):
+    """A family's built-in search, run on many rows in one call.
+
+    It settles a row only where no rounding can matter, and leaves the others to the referee.
+    `xenc_runner.session.shortcut` decides when it is used.
+    """
+
+    @abstractmethod
+    def delete(
+        self, group: RowGroup, orders: Ints, budget: Budget, *, witnesses: bool
+    ) -> Deletions:
+        """Feature deletion on every row, with `proved` set where the result is sufficient."""
+
+    @abstractmethod
+    def least_scores(
+        self, group: RowGroup, kept: Mask, directions: Sequence[Direction]
+    ) -> list[list[Fraction]] | None:
+        """By direction and row, the exact least score with the kept features fixed.
+
+        None if these rows need the referee.
+        """
+
+    @abstractmethod
+    def quick_rows(self) -> int:
+        """How many rows it is sure to prove quickly, before any has been timed."""

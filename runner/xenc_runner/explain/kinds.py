@@ -1,0 +1,11 @@
+"""The kinds of explanation. A new one is a module and a line here."""
+
+from xenc_runner.explain import abductive, contrastive, inflated, minimum
+from xenc_runner.explain.kind import Kind
+
+KINDS: dict[str, Kind] = {
+    "abductive": abductive.KIND,
+    "minimum": minimum.KIND,
+    "inflated": inflated.KIND,
+    "contrastive": contrastive.KIND,
+}

@@ -1,0 +1,32 @@
+"""What to explain, and how."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from xenc_schemas.result import Kind
+
+NAMED_ORDERS = ("auto", "column", "importance")
+
+
+@dataclass(frozen=True)
+class Request:
+    """Features are given by position. docs/reference.md describes each option."""
+
+    kind: Kind = "abductive"
+    tau: float | None = None
+    alpha: float | None = None
+    confidence: float | None = None
+    within: float | None = None
+    refine: bool = False
+    order: str | tuple[int, ...] = "auto"
+    mct: bool = True
+    plain: bool = False
+    certify: bool = False
+    timeout: float | None = None
+    immutable: tuple[int, ...] = ()
+    coverage: bool = False
+    costs: Mapping[int, float] = field(default_factory=dict)
+
+    @property
+    def has_threshold(self) -> bool:
+        return bool(self.tau or self.alpha or self.confidence)

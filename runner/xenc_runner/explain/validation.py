@@ -1,0 +1,57 @@
+"""Checks a request against its model and its kind."""
+
+import math
+from collections.abc import Iterator
+
+from xenc_encoder.decision import has_probabilities
+from xenc_runner.explain.kinds import KINDS
+from xenc_runner.explain.request import Request
+from xenc_schemas.errors import UsageError
+from xenc_schemas.model import Decision
+
+_OF_SOME_KINDS = sorted(frozenset().union(*(kind.options for kind in KINDS.values())))
+_DEFAULTS = Request()
+
+
+def validate(request: Request, decision: Decision) -> None:
+    for faults in (_kind_faults(request), _range_faults(request), _task_faults(request, decision)):
+        for fault in faults:
+            raise UsageError(fault)
+
+
+def _kind_faults(request: Request) -> Iterator[str]:
+    if request.kind not in KINDS:
+        yield f"`kind=` is one of {', '.join(KINDS)}"
+    for option in _OF_SOME_KINDS:
+        given = getattr(request, option) != getattr(_DEFAULTS, option)
+        if given and option not in KINDS[request.kind].options:
+            suited = [f'`kind="{name}"`' for name, kind in KINDS.items() if option in kind.options]
+            yield f"`{option}=` needs {' or '.join(suited)}"
+
+
+def _range_faults(request: Request) -> Iterator[str]:
+    if not 0 <= (request.tau or 0) < math.inf:
+        yield "`tau=` is a distance beyond the boundary: 0 or more"
+    if not 0 <= (request.alpha or 0) < math.inf:
+        yield "`alpha=` is a fraction of the row's distance: 0 to 1"
+    if request.confidence is not None and not 0 < request.confidence <= 1:
+        yield "`confidence=` is a probability: 0 to 1"
+    if request.timeout is not None and not request.timeout > 0:
+        yield "`timeout=` is a positive number of seconds"
+    if not all(0 < cost < 1e15 for cost in request.costs.values()):
+        yield "every cost must be positive"
+
+
+def _task_faults(request: Request, decision: Decision) -> Iterator[str]:
+    thresholds = [v for v in (request.tau, request.alpha, request.confidence) if v is not None]
+    if len(thresholds) > 1:
+        yield "give only one of `tau=`, `alpha=` and `confidence=`"
+    if decision.task == "regression":
+        if thresholds or request.refine:
+            yield "a regression has no class to be confident of; use `within=` alone"
+        if request.within is None or not 0 <= request.within < math.inf:
+            yield "a regression needs `within=`: how far, 0 or more, the prediction may move"
+    elif request.within is not None:
+        yield "`within=` is for regression; use `tau=` or `alpha=`"
+    if request.confidence is not None and not has_probabilities(decision):
+        yield "`confidence=` needs a model that gives probabilities; use `tau=` or `alpha=`"

@@ -1,0 +1,43 @@
+"""The linear family, as the runner sees it."""
+
+from xenc_encoder.families.linear.body import LinearBody
+from xenc_encoder.problem import Problem
+from xenc_runner.core.answers import Answer, Holds, Violated
+from xenc_runner.core.budget import Budget
+from xenc_runner.core.family import Family
+from xenc_runner.core.oracle import Oracle
+from xenc_runner.families.linear.deletion import LinearProver
+from xenc_runner.families.linear.heuristics import LinearHeuristics
+from xenc_runner.families.linear.scorer import LinearScorer
+from xenc_schemas.certificate import Proof, stated_atom
+from xenc_schemas.claim import Atom, Box
+
+
+class LinearFamily(Family):
+    scorer: LinearScorer
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        assert isinstance(problem.body, LinearBody)
+        self.scorer = LinearScorer(problem, problem.body.coefficients)
+        self.heuristics = LinearHeuristics(self.scorer)
+        self.prover = LinearProver(self.scorer)
+
+    def oracle(self) -> Oracle:
+        return CornerOracle(self.scorer)
+
+    def proof(self, box: Box, atom: Atom, budget: Budget) -> Proof:
+        """The checker finds the worst corner for itself."""
+        return Proof(stated_atom(atom))
+
+
+class CornerOracle(Oracle):
+    built_in = True
+
+    def __init__(self, scorer: LinearScorer) -> None:
+        super().__init__(scorer.problem)
+        self.scorer = scorer
+
+    def check(self, box: Box, atom: Atom, deadline: float) -> Answer:
+        corner = self.scorer.worst_point(box, atom.direction)
+        return Violated(corner) if self.scorer.breaks(corner, atom) else Holds()

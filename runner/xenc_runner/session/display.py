@@ -1,0 +1,80 @@
+"""Numbers and cells as the values that records show."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from xenc_encoder.floats import inward, shortest_between
+from xenc_encoder.labels import Labels, shown
+from xenc_encoder.problem import Problem
+from xenc_runner.core.point import Point, changed
+from xenc_runner.session.rows import Rows
+from xenc_schemas.base import Array, Value
+from xenc_schemas.claim import Box
+
+
+class Display:
+    """Turns numbers and cells back into values."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.grid = problem, problem.grid
+        self.labels = {
+            index: Labels(feature)
+            for index, feature in enumerate(problem.model.features)
+            if feature.categories is not None
+        }
+
+    def value(self, feature: int, number: float) -> Value:
+        if feature in self.labels:
+            return self.labels[feature].label(number)
+        sentinel = self.grid.features[feature].sentinel
+        if math.isnan(number) and self.problem.body.reads_numbers:
+            return sentinel
+        return shown(number)
+
+    def table(self, rows: Rows) -> Array:
+        """Every value of the rows, as an array whose `tolist` gives plain values."""
+        finite = np.isfinite(rows.numbers)
+        if not self.labels and not rows.originals and finite.all():
+            return rows.numbers
+        table = rows.numbers.astype(object)
+        for feature, labels in self.labels.items():
+            known = np.array([*labels.categories, None], dtype=object)
+            table[:, feature] = known[np.nan_to_num(rows.numbers[:, feature], nan=-1).astype(int)]
+        for row, feature in np.argwhere(~finite).tolist():
+            table[row, feature] = self.value(feature, rows.numbers[row, feature])
+        for place, original in rows.originals.items():
+            table[place] = original
+        return table
+
+    def point(self, point: Point, row: Point, values: Sequence[Value], box: Box) -> list[Value]:
+        """A point as values: the row's own where they serve, else the nearest in the box."""
+        assert row.numbers is not None
+        result = list(values)
+        for feature in np.flatnonzero(changed(point, row)).tolist():
+            cell = int(point.cells[feature])
+            if point.numbers is not None:
+                number = float(point.numbers[feature])
+            elif feature in self.labels or cell == self.grid.missing[feature]:
+                number = float(self.grid.low[cell])
+            else:
+                number = self._nearest(feature, cell, float(row.numbers[feature]), box)
+            result[feature] = self.value(feature, number)
+        return result
+
+    def _nearest(self, feature: int, cell: int, own: float, box: Box) -> float:
+        low, high = self.grid.span(cell, box)
+        limits = self.problem.model.domain.get(self.problem.names[feature])
+        codes = [
+            float(code)
+            for code in (limits and limits.categories) or ()
+            if low <= float(code) <= high
+        ]
+        if codes:
+            return min(codes, key=lambda code: abs(code - own))
+        if math.isnan(own):
+            ends = sorted((low, high), key=abs)
+            return 0.0 if low <= 0 <= high else shortest_between(*ends)
+        near, far = (low, high) if own < low else (high, low)
+        return near if box.whole[feature] else inward(near, far)

@@ -1,0 +1,79 @@
+"""What one thread needs to prove things: a family's search memory, an oracle and its referee."""
+
+import math
+import time
+from functools import cache, partial
+
+from xenc_encoder.decision import class_claim
+from xenc_encoder.domain import outside, widen
+from xenc_runner.core.budget import Budget
+from xenc_runner.core.family import Family
+from xenc_runner.core.heuristics import RowGroup
+from xenc_runner.core.oracle import Oracle
+from xenc_runner.core.point import Point
+from xenc_runner.core.referee import Referee
+from xenc_runner.explain import claims
+from xenc_runner.explain.case import Case
+from xenc_runner.explain.request import Request
+from xenc_runner.oracles.backends import driver_for
+from xenc_runner.session import shortcut
+from xenc_runner.session.predictor import ScoredRows
+from xenc_schemas.claim import Claim, Question
+
+
+class Workspace:
+    def __init__(self, family: Family, solver: str) -> None:
+        self.family, self.problem = family, family.problem
+        self.domain = self.problem.domain
+        name = solver.partition("=")[0]
+        self.referee = Referee(family.scorer, _open_oracle(family, name, solver), name)
+        self._class_claim = cache(partial(class_claim, self.problem.model.decision))
+
+    def claim(self, scored: ScoredRows, index: int, request: Request) -> Claim:
+        """What the request claims of a row. Raises Infeasible if the row itself misses that."""
+        outcome = scored.outcomes.item(index)
+        if request.within is None and not request.has_threshold:
+            return self._class_claim(outcome)
+        row = Point(scored.cells[index], scored.rows.numbers[index])
+        exact = cache(partial(self.family.scorer.value, row))
+        if request.within is not None:
+            return claims.band(self.problem, request.within, scored.library.item(index, 0), exact)
+        extra = claims.threshold(self.problem.model.decision, request, outcome, exact)
+        return claims.with_class(self.problem, outcome, extra)
+
+    def case(
+        self, scored: ScoredRows, index: int, request: Request, question: Question | None = None
+    ) -> Case:
+        """Starts the row's clock. `question` is the row's, if it is known already."""
+        cells, numbers, grid = scored.cells[index], scored.rows.numbers[index], self.problem.grid
+        if question is None:
+            region = self.domain
+            if outside(grid, region, cells, numbers).any():
+                region = widen(grid, region, cells, numbers)
+            question = Question(region, self.claim(scored, index, request))
+        deadline = math.inf
+        if request.timeout is not None:
+            self.referee.oracle.prepare()
+            group = RowGroup(cells[None], numbers[None], question.region, [question.claim])
+            self.family.heuristics.prepare(group)
+            deadline = time.monotonic() + request.timeout
+        return Case(
+            question=question,
+            cells=cells,
+            numbers=numbers,
+            outcome=scored.outcomes.item(index),
+            family=self.family,
+            referee=self.referee,
+            budget=Budget(deadline),
+            prover=shortcut.prover_for(self.family, self.referee.oracle, request),
+            plain=request.plain,
+            keeps_witnesses=request.certify,
+        )
+
+
+def _open_oracle(family: Family, name: str, solver: str) -> Oracle:
+    if solver == "native":
+        return family.oracle()
+    from xenc_runner.oracles.isolated import Isolated  # needs POSIX, unlike the built-in search
+
+    return Isolated(family.problem, name, driver_for(solver))

@@ -1,0 +1,39 @@
+"""From the keywords that a caller gave to the runner's request."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from xenc.costs import read_costs
+from xenc.model import Model
+from xenc.rules import Names
+from xenc_runner.explain.request import NAMED_ORDERS, Request
+from xenc_runner.explain.validation import validate
+from xenc_schemas.errors import UsageError
+
+#: A call's arguments by name. Those that are no field of a request are passed over.
+Options = Mapping[str, Any]
+
+_FIELDS = frozenset(field.name for field in fields(Request))
+_NUMBERS = frozenset({"tau", "alpha", "confidence", "within", "timeout"})
+
+
+def request_from(options: Options, model: Model, names: Names) -> Request:
+    """Look names up, read the side files, and check the whole against the model."""
+    given = {key: own for key, own in options.items() if own is not None and key in _FIELDS}
+    for key in _NUMBERS.intersection(given):
+        try:
+            given[key] = float(given[key])
+        except (TypeError, ValueError):
+            raise UsageError(f"`{key}=` is a number, not {given[key]!r}") from None
+    order = given.get("order", "auto")
+    if not (isinstance(order, str) and order in NAMED_ORDERS):
+        given["order"] = names.positions(order)
+    if "immutable" in given:
+        given["immutable"] = names.positions(given["immutable"])
+    if "costs" in given:
+        given["costs"] = read_costs(given["costs"], names.find, model.layout.dialect)
+    given["coverage"] = "coverage" in given
+    request = Request(**given)
+    validate(request, model.record.decision)
+    return request
