@@ -46,7 +46,7 @@ def test_forests_with_ties_and_a_few_impure_leaves(classes, options):
         if options:
             decided = np.where(chances[:, 1] > 0.7, 1, np.where(chances[:, 1] < 0.3, 0, -1))
         model = xenc.load(forest, data=GRID, **options)
-        assert model.problem.body.impure.any()
+        assert model.problem.body.forest.impure.any()
         with xenc.Explainer(model) as explainer:
             records = explainer.explain_many(GRID, order="column", certify=True, jobs=1)
         for row, record in zip(GRID, records, strict=True):
