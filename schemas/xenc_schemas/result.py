@@ -2,7 +2,6 @@
 
 from typing import Literal, TypeAlias
 
-from xenc_schemas import phrases
 from xenc_schemas.base import Record, Value
 from xenc_schemas.certificate import Certificate, StatedAtom
 from xenc_schemas.ranges import StatedRange
@@ -61,17 +60,6 @@ class Explanation(Record, frozen=True):
     widened: list[str] | None = None
     message: str | None = None
     certificate: Certificate | None = None
-
-    @property
-    def conditions(self) -> list[str]:
-        """The reason in words, a feature at a time."""
-        return phrases.conditions(self)
-
-    def __str__(self) -> str:
-        return phrases.sentence(self)
-
-    def _repr_html_(self) -> str:
-        return phrases.html(self)
 
 
 class Attribution(Record, frozen=True):

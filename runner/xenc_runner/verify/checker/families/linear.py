@@ -2,6 +2,8 @@
 
 import math
 from fractions import Fraction
+from functools import lru_cache
+from itertools import accumulate
 
 from xenc_runner.verify.checker import semantics
 from xenc_runner.verify.checker.semantics import Box, Span, Undecided, missing_cell, require
@@ -29,6 +31,9 @@ class LinearFamily:
     def __init__(self, model: Model, linear: Linear) -> None:
         self.features, self.linear = model.features, linear
         self.is_plain = not any(feature.formula or feature.cuts for feature in model.features)
+        self.first_cells = [0, *accumulate(feature.cell_count for feature in model.features)]
+        # A record's boxes differ from each other in a span or two.
+        self._least_term = lru_cache(maxsize=8 * len(model.features))(self._term)
 
     def point(self, feature: Feature, value: Value) -> Span:
         return semantics.point(feature, None if value == feature.sentinel else value)
@@ -50,19 +55,22 @@ class LinearFamily:
     def least(self, probe: Box, direction: Direction) -> Fraction:
         if not self.is_plain:
             raise Undecided("the checker does not know formulas or bins")
-        linear = self.linear
-        total, first_cell = _along(linear.bias, direction), 0
-        for feature, weights, span in zip(self.features, linear.weights, probe, strict=True):
-            terms = {c: Fraction(0) for c in range(feature.cell_count) if span.cells & (1 << c)}
-            weight = _along(weights, direction)
-            if weight and span.cells & _NUMBERS:
-                terms[0] = weight * Fraction(span.low if weight > 0 else span.high)
-            if linear.constants:
-                for cell in terms:
-                    terms[cell] += _along(linear.constants[first_cell + cell], direction)
-            total += min(terms.values())
-            first_cell += feature.cell_count
+        total = _along(self.linear.bias, direction)
+        for feature, span in enumerate(probe):
+            total += self._least_term(feature, span, direction)
         return total
+
+    def _term(self, feature: int, span: Span, direction: Direction) -> Fraction:
+        """The least that one feature adds to the score."""
+        linear, cells = self.linear, range(self.features[feature].cell_count)
+        terms = {cell: Fraction(0) for cell in cells if span.cells & (1 << cell)}
+        weight = _along(linear.weights[feature], direction)
+        if weight and span.cells & _NUMBERS:
+            terms[0] = weight * Fraction(span.low if weight > 0 else span.high)
+        if linear.constants:
+            for cell in terms:
+                terms[cell] += _along(linear.constants[self.first_cells[feature] + cell], direction)
+        return min(terms.values())
 
     def meets(self, probe: Box, atoms: list[Atom]) -> bool:
         return all(atom.admits(self.least(probe, atom.direction)) for atom in atoms)
