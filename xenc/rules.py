@@ -1,4 +1,4 @@
-"""Features, rules and costs as users name them."""
+"""Features and rules as users name them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from xenc.conditions import Condition, Parser, bounded, comma_separated, unquoted
-from xenc.costs import read_costs
 from xenc_encoder.labels import Labels, is_missing, listing, name_key, plain
 from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Floats, Mask, Value
@@ -119,10 +118,6 @@ class Names:
             raise UsageError("it is categorical; give its categories, not bounds")
         listed = parser.labelled(index, allowed.categories)
         return replace(listed, other=listed.other or allowed.other, missing=allowed.missing)
-
-    def costs(self, given: Any) -> dict[int, float]:
-        """From a mapping, or a JSON or CSV file of names and costs. Other features cost 1."""
-        return read_costs(given, self.find)
 
 
 def _inside(feature: Feature, allowed: Range, column: Floats) -> Mask:

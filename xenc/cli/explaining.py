@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 import click
 
@@ -12,7 +12,6 @@ import xenc
 from xenc.cli import options
 from xenc.cli.journal import Journal
 from xenc.cli.output import emit
-from xenc.explainer import Options
 from xenc.extras import optional
 from xenc.tables.files import can_be_reread
 from xenc_runner.session.rows import Rows
@@ -153,7 +152,7 @@ def explain(
         chunks = options.selected(model, rows, slice(span.start + done, span.stop)) if left else []
     with xenc.Explainer(model, solver) as explainer, ExitStack() as stack:
         client = stack.enter_context(_client(scheduler)) if scheduler else None
-        batches: Any = explainer.batches(chunks, left, jobs, client, cast(Options, asked))
+        batches: Any = explainer.batches(chunks, left, jobs, client, asked)
         stack.enter_context(closing(batches))
         emit(model, batches, as_json=as_json, journal=journal, total=total)
 

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from xenc.tables.dialect import Dialect, is_undecoded
 from xenc.tables.numbers import is_number
+from xenc_encoder.families.registry import body_type
 from xenc_encoder.labels import listing, name_key
 from xenc_schemas.errors import TableError
-from xenc_schemas.model import Feature, Linear, Model
+from xenc_schemas.model import Feature, Model
 
 
 class Match(NamedTuple):
@@ -83,7 +84,7 @@ class Layout:
         self.sentinels = {
             index: feature.sentinel
             for index, feature in enumerate(self.features)
-            if feature.sentinel is not None and isinstance(model.body, Linear)
+            if feature.sentinel is not None and body_type(model).reads_numbers
         }
         self._keys = {name_key(name) for name in self.in_order}
         self._keys.update(name_key(feature.name) for feature in self.features)
