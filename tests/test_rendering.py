@@ -8,9 +8,9 @@ from decimal import Decimal
 
 import pytest
 
+from xenc import numerals
 from xenc.cli.terminal import Printer
 from xenc.records import Explanation
-from xenc.rendering import numbers
 from xenc.rules import Names
 from xenc_schemas.certificate import StatedAtom
 from xenc_schemas.model import Decision, Feature
@@ -31,7 +31,7 @@ def test_a_percentage_is_never_above_the_probability():
     rng = random.Random(0)
     edges = [step / 1000 for step in range(1, 1001)]
     for chance in [*edges, *(math.nextafter(edge, 0) for edge in edges), rng.random()]:
-        printed = Decimal(numbers.percent(chance).removesuffix("%")) / 100
+        printed = Decimal(numerals.percent(chance).removesuffix("%")) / 100
         assert 0 <= Decimal(repr(chance)) - printed < Decimal("0.001")
 
 

@@ -19,7 +19,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from xenc.rendering.numbers import value
+from xenc.numerals import value
 from xenc_encoder.labels import Labels, listing
 from xenc_schemas.base import Label, Value
 from xenc_schemas.errors import UsageError

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from xenc import pages, results
+from xenc import numerals, pages, results
 from xenc.model import Model, PathLike, as_model
-from xenc.rendering import numbers, phrases
+from xenc.rendering import phrases
 from xenc.rules import Names
 from xenc.verifying import solving_verifier
 from xenc_encoder.files import write_file
@@ -156,11 +156,11 @@ def _card(entry: _Entry, decision: Decision, positions: dict[str, int]) -> list[
     record = entry.record
     title = f"Row {record.row}:" if "row" in entry.fields else "A row:"
     if record.prediction is not None:
-        title += f" predicted {numbers.value(record.prediction)}"
+        title += f" predicted {numerals.value(record.prediction)}"
     try:
         summary = phrases.introduction(record, decision)
         if record.probability is not None and record.features:
-            summary = f"The row's confidence is {numbers.percent(record.probability)}. {summary}"
+            summary = f"The row's confidence is {numerals.percent(record.probability)}. {summary}"
         bars = [
             [words, positions[name], _finite(own), *_marks(record, name)]
             for words, name, own in zip(
@@ -234,6 +234,6 @@ def _extent(limits: Limits, marks: list[float | None]) -> list[Any] | None:
     return [
         min(known) - margin if low is None else low,
         max(known) + margin if high is None else high,
-        "\u2212\u221e" if low is None else numbers.rounded(low, 6, up=True),
-        "\u221e" if high is None else numbers.rounded(high, 6, up=False),
+        "\u2212\u221e" if low is None else numerals.rounded(low, 6, up=True),
+        "\u221e" if high is None else numerals.rounded(high, 6, up=False),
     ]

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from xenc.rendering import numbers, phrases
+from xenc import numerals
+from xenc.rendering import phrases
 from xenc_schemas.model import Decision
 from xenc_schemas.result import AnyRecord, Attribution, Explanation, Prediction, Verdict
 
@@ -143,7 +144,7 @@ def _scores(record: Prediction) -> str:
 
 
 def _percent(probability: float | None) -> str:
-    return "" if probability is None else numbers.percent(probability)
+    return "" if probability is None else numerals.percent(probability)
 
 
 def _notes(record: Explanation) -> Iterator[str]:
@@ -153,7 +154,7 @@ def _notes(record: Explanation) -> Iterator[str]:
         yield f"the given reason is {found}"
     if record.witness is not None and record.kind != "contrastive":
         yield "counterexample: " + ", ".join(
-            f"{name} = {numbers.value(value)}" for name, value in record.witness.items()
+            f"{name} = {numerals.value(value)}" for name, value in record.witness.items()
         )
     lists = (
         (record.redundant, "each could be dropped"),
@@ -165,9 +166,9 @@ def _notes(record: Explanation) -> Iterator[str]:
     if record.coverage is not None:
         yield f"rows covered: {record.coverage}"
     if record.cost is not None:
-        yield f"cost: {numbers.rounded(record.cost, 6, up=True)}"
+        yield f"cost: {numerals.rounded(record.cost, 6, up=True)}"
     if record.lower_bound is not None:
-        yield f"no reason is under: {numbers.rounded(record.lower_bound, 6, up=False)}"
+        yield f"no reason is under: {numerals.rounded(record.lower_bound, 6, up=False)}"
     if record.status in ("unfinished", "unknown", "infeasible", "error"):
         said = not record.features and record.status in ("infeasible", "error")
         yield record.status if said else f"{record.status}: {record.message}"

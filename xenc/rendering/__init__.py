@@ -1,1 +1,1 @@
-"""Records as people read them: `numbers` rounds, `phrases` words them, and `notebook` is HTML."""
+"""Records as people read them: `phrases` words them, and `notebook` sets the words in HTML."""

@@ -3,7 +3,7 @@
 import math
 
 from xenc import conditions as grammar
-from xenc.rendering.numbers import percent, rounded, shortened, value
+from xenc.numerals import percent, rounded, shortened, value
 from xenc_schemas.base import Value
 from xenc_schemas.claim import DOWN, UP
 from xenc_schemas.model import Decision
