@@ -122,3 +122,12 @@ def last_inside(edge: Fraction, sign: int, start: float, *, strict: bool, whole:
         return float(sign * (math.ceil(edge) - 1 if strict else math.floor(edge)))
     last = math.nextafter(round_up(edge), -math.inf) if strict else round_down(edge)
     return inward(sign * last, start)
+
+
+def float32_within(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """The least and greatest float32 of each closed range. They cross where it holds none."""
+    with np.errstate(over="ignore"):
+        first, last = low.astype(np.float32), high.astype(np.float32)
+    first = np.where(first < low, np.nextafter(first, np.float32(np.inf)), first)
+    last = np.where(last > high, np.nextafter(last, np.float32(-np.inf)), last)
+    return first.astype(float), last.astype(float)

@@ -19,6 +19,7 @@ from xenc_runner.core.budget import Budget
 from xenc_runner.explain.abductive import abductive
 from xenc_runner.explain.case import Case, without
 from xenc_runner.explain.claims import Infeasible
+from xenc_runner.explain.exporting import exact_claim
 from xenc_runner.explain.orders import order_for
 from xenc_runner.explain.request import Request
 from xenc_runner.families.registry import family_of
@@ -95,7 +96,7 @@ def _same_question(case: Case, draft: _Draft) -> Iterator[object]:
 def _cases(
     engine: Engine, workspace: Workspace, chunks: Iterable[Rows], request: Request
 ) -> Iterator[tuple[int, Case]]:
-    """Files speak of the exact score, so the claims here do too."""
+    """Each row with a claim on the exact score, unless the row lies too near its threshold."""
     for rows in chunks:
         scored = ScoredRows(engine, rows)
         for index in sorted(set(range(len(rows.positions))) - scored.faults.keys()):
@@ -103,7 +104,7 @@ def _cases(
                 case = workspace.case(scored, index, request)
             except Infeasible:
                 continue
-            claim = tuple(atom._replace(library=False) for atom in case.claim)
+            claim = exact_claim(case)
             if all(atom.admits(case.exact(atom.direction)) for atom in claim):
                 yield rows.positions[index], case.with_claim(claim)
 

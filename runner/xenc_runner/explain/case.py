@@ -1,5 +1,6 @@
 """One row and one question, with the means to ask about them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
@@ -23,6 +24,7 @@ class Case:
 
     A kept feature is held to the row's value, or to its part of `rule` if there is one. `plain`
     turns the guesses off. `prover` is the family's batch prover, if it may be used.
+    `number_types` are those of the row's table, as `Rows` has them.
     """
 
     question: Question
@@ -36,6 +38,7 @@ class Case:
     plain: bool = False
     keeps_witnesses: bool = False
     rule: Box | None = None
+    number_types: Sequence[str] | None = None
 
     @property
     def problem(self) -> Problem:

@@ -8,11 +8,11 @@ from xenc_runner.core.answers import Holds, Unknown, first_unknown, witness_in
 from xenc_runner.core.point import changed
 from xenc_runner.explain.abductive import delete
 from xenc_runner.explain.case import Case, without
-from xenc_runner.explain.contrastive import nearest
 from xenc_runner.explain.finding import Finding, concluded
 from xenc_runner.explain.mct import with_mct
 from xenc_runner.explain.orders import order_for
 from xenc_runner.explain.request import Request
+from xenc_runner.explain.witnesses import in_table_types, nearest
 from xenc_schemas.base import Ints, Mask
 
 
@@ -42,7 +42,7 @@ def check(case: Case, kept: Mask) -> Finding:
     if isinstance(answer, Unknown):
         return Finding(status="unknown", kept=kept, claim=claim, message=answer.reason)
     if (witness := witness_in(answer)) is not None:
-        return Finding(
+        refuted = Finding(
             status="refuted",
             kept=kept,
             claim=claim,
@@ -51,6 +51,7 @@ def check(case: Case, kept: Mask) -> Finding:
             witness=nearest(case, witness, box),
             witness_box=box,
         )
+        return in_table_types(case, refuted, box) or refuted
     spare, unknown = np.zeros_like(kept), None
     for feature in np.flatnonzero(kept).tolist():
         answer = case.suffices(without(kept, feature))

@@ -19,7 +19,7 @@ from xenc_encoder.floats import round_down, round_up
 from xenc_encoder.problem import Problem
 from xenc_runner.core.margins import margins
 from xenc_runner.explain.request import Request
-from xenc_schemas.claim import DOWN, UP, Atom, Claim, Direction
+from xenc_schemas.claim import DOWN, UP, Atom, Box, Claim, Direction
 from xenc_schemas.model import Decision
 
 Exact = Callable[[Direction], Fraction]
@@ -82,10 +82,12 @@ def _confident(decision: Decision, wanted: float, outcome: int, exact: Exact) ->
         raise Infeasible("the row is rejected, so it has no class to be confident of")
     atoms: Claim
     if decision.link == "probability":
-        level = min(Fraction(wanted), Fraction(str(wanted)))
         lower = decision.task == "binary" and not outcome
-        own = Direction(outcome if decision.task == "multiclass" else 0, None)
-        atoms = (Atom(DOWN, level - 1) if lower else Atom(own, level),)
+        direction = (
+            DOWN if lower else Direction(outcome if decision.task == "multiclass" else 0, None)
+        )
+        offset = 1 if lower else 0  # the score is the upper class's probability
+        atoms = (Atom(direction, _level(wanted, exact(direction) + offset) - offset),)
     elif wanted == 1:
         raise Infeasible("no score gives a probability of 1")
     elif decision.task == "binary":
@@ -100,27 +102,39 @@ def _confident(decision: Decision, wanted: float, outcome: int, exact: Exact) ->
     return atoms
 
 
-def band(problem: Problem, within: float, library: float, exact: Exact) -> Claim:
+def _level(wanted: float, own: Fraction) -> Fraction:
+    """A typed probability may mean its decimal, its double, or 1 less the other class's double.
+
+    The least of them is taken for either class, or the row's own if that is a rounding error less.
+    """
+    decimal = Fraction(str(wanted))
+    level = min(Fraction(wanted), decimal, 1 - Fraction(float(1 - decimal)))
+    return own if 0 < level - own <= 2.0**-52 else level
+
+
+def band(problem: Problem, region: Box, within: float, library: float, exact: Exact) -> Claim:
     """The scores whose prediction is within a distance of the row's."""
-    body, decision = problem.model.body, problem.model.decision
+    decision, arithmetic = problem.model.decision, problem.model.body.arithmetic
     exact_decides = problem.body.reads_numbers
     if exact_decides and decision.link == "none":
         return Atom(UP, exact(UP) - Fraction(within)), Atom(DOWN, exact(DOWN) - Fraction(within))
-    own = regression_value(decision, body.arithmetic, library)
+    own = regression_value(decision, arithmetic, library)
+    beyond_all = 2 * problem.body.magnitude(region) + 1
 
-    def furthest(sign: int) -> Fraction:
-        def close(score: float) -> bool:
-            return abs(regression_value(decision, body.arithmetic, score) - own) <= within
+    def close(score: float) -> bool:
+        return abs(regression_value(decision, arithmetic, score) - own) <= within
 
-        near, leap = library, max(within, math.ulp(library), 1e-30)
-        while leap < 1e37 and close(near + sign * leap):
-            near, leap = near + sign * leap, 16 * leap
-        far = near + sign * leap
-        while leap < 1e37 and near != (middle := (near + far) / 2) != far:
+    def furthest(far: float) -> Fraction:
+        """The last score toward `far` that is close."""
+        near = far if close(far) else library
+        while near != (middle := (near + far) / 2) != far:
             near, far = (middle, far) if close(middle) else (near, middle)
-        return -sign * Fraction(near)
+        return Fraction(near)
 
-    atoms = (Atom(UP, furthest(-1), library=True), Atom(DOWN, furthest(1), library=True))
+    atoms = (
+        Atom(UP, furthest(-beyond_all), library=True),
+        Atom(DOWN, -furthest(beyond_all), library=True),
+    )
     if not exact_decides:
         return atoms
     return tuple(Atom(atom.direction, min(atom.bound, exact(atom.direction))) for atom in atoms)
@@ -145,6 +159,6 @@ def guarantee(decision: Decision, least: Mapping[Direction, Fraction]) -> dict[s
         return {"mct": mct}
     if decision.link == "probability":
         own = 1 + least[DOWN] if DOWN in least else list(least.values())[-1]
-        return {"mct": mct, "confidence": round_down(own)}
+        return {"mct": mct, "confidence": float(own)}  # rounded as the library rounds a mean
     odds = sum(math.exp(min(-decision.slope * lead, 700)) for lead in leads)
-    return {"mct": mct, "confidence": 1 / (1 + odds)}
+    return {"mct": mct, "confidence": min(1 / (1 + odds), math.nextafter(1, 0))}

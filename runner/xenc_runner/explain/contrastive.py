@@ -11,8 +11,9 @@ from xenc_runner.explain.finding import Finding, concluded
 from xenc_runner.explain.kind import Evidence, Kind
 from xenc_runner.explain.orders import order_for
 from xenc_runner.explain.request import Request
+from xenc_runner.explain.witnesses import in_table_types, nearest, typed
 from xenc_schemas.base import Ints, Mask
-from xenc_schemas.claim import Box
+from xenc_schemas.claim import Question
 
 
 def contrastive(case: Case, order: Ints, fixed: Mask, witness: Point) -> Finding:
@@ -35,17 +36,13 @@ def contrastive(case: Case, order: Ints, fixed: Mask, witness: Point) -> Finding
     return replace(concluded(unknown, ~fixed, case.claim), witness=nearest(case, witness))
 
 
-def nearest(case: Case, witness: Point, box: Box | None = None) -> Point:
-    """The witness moved toward the row within a box, for as long as it stays one."""
-    numbers = witness.numbers
-    if numbers is not None:
-        numbers = np.where(case.used, numbers, case.numbers)
-    witness = Point(np.where(case.used, witness.cells, case.cells), numbers)
-    nearer = case.family.heuristics.approach(case.row, witness, box or case.domain, case.claim)
-    return nearer if case.breaks(nearer) else witness
-
-
 def find(case: Case, request: Request) -> Finding:
+    finding = _overturn(case, request)
+    fitting = in_table_types(case, finding, case.box(~finding.kept))
+    return fitting or _overturn_in_table_types(case, request, finding)
+
+
+def _overturn(case: Case, request: Request) -> Finding:
     fixed = ~case.used
     fixed[list(request.immutable)] = True
     answer, nothing = case.suffices(fixed), np.zeros_like(fixed)
@@ -57,6 +54,24 @@ def find(case: Case, request: Request) -> Finding:
         return Finding(status="infeasible", kept=nothing, claim=case.claim, message=message)
     order = order_for(case, request, shortest=False)
     return contrastive(case, order, fixed, nearest(case, witness))
+
+
+def _overturn_in_table_types(case: Case, request: Request, untyped: Finding) -> Finding:
+    """Search again among the values that the table can hold, as `untyped` needs others."""
+    region = typed(case, case.domain)
+    finding = _overturn(replace(case, question=Question(region, case.claim)), request)
+    if finding.witness is None:
+        message = "no counterfactual was found among the values that the table's types can hold"
+        return replace(untyped, message=untyped.message or message)
+    finding = replace(finding, witness_box=region)
+    if all(isinstance(case.ask(box), Holds) for box in evidence(case, finding).holds):
+        return finding
+    return finding.after(
+        Unknown(
+            "it is minimal only among the values that the table's types can hold; "
+            "a domain from the training data says which features are whole numbers"
+        )
+    )
 
 
 def evidence(case: Case, finding: Finding) -> Evidence:

@@ -7,9 +7,10 @@ from xenc_runner.core.answers import Unknown, witness_in
 from xenc_runner.core.point import changed
 from xenc_runner.explain.abductive import delete
 from xenc_runner.explain.case import Case
-from xenc_runner.explain.contrastive import contrastive, nearest
+from xenc_runner.explain.contrastive import contrastive
 from xenc_runner.explain.finding import Finding
 from xenc_runner.explain.hitting import OutOfTime, Unexplored
+from xenc_runner.explain.witnesses import in_table_types, nearest
 from xenc_schemas.base import Ints
 
 
@@ -34,7 +35,9 @@ def explanations(case: Case, order: Ints) -> Iterator[Enumerated | None]:
             else:
                 witness = nearest(case, witness)
                 fixed = ~changed(witness, case.row)
-                found = Enumerated("contrastive", contrastive(case, order, fixed, witness))
+                change = contrastive(case, order, fixed, witness)
+                change = in_table_types(case, change, case.box(~change.kept)) or change
+                found = Enumerated("contrastive", change)
             if found.finding.status != "proved":
                 return
             yield found

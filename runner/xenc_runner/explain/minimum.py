@@ -16,12 +16,12 @@ from xenc_runner.core.point import changed
 from xenc_runner.explain import mct
 from xenc_runner.explain.abductive import abductive, delete, evidence
 from xenc_runner.explain.case import Case
-from xenc_runner.explain.contrastive import nearest
 from xenc_runner.explain.finding import Finding
 from xenc_runner.explain.hitting import FewestMembers, HittingSets, LeastCost, OutOfTime, total
 from xenc_runner.explain.kind import Kind
 from xenc_runner.explain.orders import order_for
 from xenc_runner.explain.request import Request
+from xenc_runner.explain.witnesses import nearest
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Direction
 

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xenc_encoder.floats import inward, shortest_between
+from xenc_encoder.floats import float32_within, shortest_between
 from xenc_encoder.labels import Labels, shown
 from xenc_encoder.problem import Problem
 from xenc_runner.core.point import Point, changed
 from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Array, Value
 from xenc_schemas.claim import Box
+
+#: To be short, a counterfactual may go this share of the feature's range beyond the nearest value.
+OVERSHOOT = 1e-3
 
 
 class Display:
@@ -73,8 +76,20 @@ class Display:
         ]
         if codes:
             return min(codes, key=lambda code: abs(code - own))
+        if box.whole[feature]:
+            return min(max(0.0 if math.isnan(own) else own, low), high)
+        first, last = map(float, float32_within(np.array(low), np.array(high)))
+        if first <= last:  # every number between these stays in the cell as a float32 too
+            low, high = first, last
         if math.isnan(own):
-            ends = sorted((low, high), key=abs)
-            return 0.0 if low <= 0 <= high else shortest_between(*ends)
+            return 0.0 if low <= 0 <= high else shortest_between(*sorted((low, high), key=abs))
         near, far = (low, high) if own < low else (high, low)
-        return near if box.whole[feature] else inward(near, far)
+        reach = OVERSHOOT * self._width(feature, box, abs(near - own))
+        return shortest_between(near, min(max(far, near - reach), near + reach))
+
+    def _width(self, feature: int, box: Box, change: float) -> float:
+        """The feature's range, or where it has no bounds, that of its cuts or of the change."""
+        if math.isfinite(width := float(box.high[feature]) - float(box.low[feature])):
+            return width
+        cuts = [cut for cut in self.grid.features[feature].cuts if abs(cut) < 1e30] or [0.0]
+        return max(cuts[-1] - cuts[0], change if math.isfinite(change) else 0.0, 1e-30)

@@ -120,7 +120,7 @@ class _Task:
         for index, outcome in enumerate(scored.outcomes.tolist()):
             if index not in apart:
                 try:
-                    claim = workspace.claim(scored, index, self.request)
+                    claim = workspace.claim(scored, index, self.request, workspace.domain)
                 except claims.Infeasible:
                     continue
                 groups[outcome][index] = claim

@@ -18,7 +18,7 @@ from xenc_runner.explain.request import Request
 from xenc_runner.oracles.backends import driver_for
 from xenc_runner.session import shortcut
 from xenc_runner.session.predictor import ScoredRows
-from xenc_schemas.claim import Claim, Question
+from xenc_schemas.claim import Box, Claim, Question
 
 
 class Workspace:
@@ -29,7 +29,7 @@ class Workspace:
         self.referee = Referee(family.scorer, _open_oracle(family, name, solver), name)
         self._class_claim = cache(partial(class_claim, self.problem.model.decision))
 
-    def claim(self, scored: ScoredRows, index: int, request: Request) -> Claim:
+    def claim(self, scored: ScoredRows, index: int, request: Request, region: Box) -> Claim:
         """What the request claims of a row. Raises Infeasible if the row itself misses that."""
         outcome = scored.outcomes.item(index)
         if request.within is None and not request.has_threshold:
@@ -37,7 +37,9 @@ class Workspace:
         row = Point(scored.cells[index], scored.rows.numbers[index])
         exact = cache(partial(self.family.scorer.value, row))
         if request.within is not None:
-            return claims.band(self.problem, request.within, scored.library.item(index, 0), exact)
+            return claims.band(
+                self.problem, region, request.within, scored.library.item(index, 0), exact
+            )
         extra = claims.threshold(self.problem.model.decision, request, outcome, exact)
         return claims.with_class(self.problem, outcome, extra)
 
@@ -50,7 +52,7 @@ class Workspace:
             region = self.domain
             if outside(grid, region, cells, numbers).any():
                 region = widen(grid, region, cells, numbers)
-            question = Question(region, self.claim(scored, index, request))
+            question = Question(region, self.claim(scored, index, request, region))
         deadline = math.inf
         if request.timeout is not None:
             self.referee.oracle.prepare()
@@ -67,6 +69,7 @@ class Workspace:
             budget=Budget(deadline),
             prover=shortcut.prover_for(self.family, self.referee.oracle, request),
             plain=request.plain,
+            number_types=scored.rows.number_types,
             keeps_witnesses=request.certify,
         )
 
