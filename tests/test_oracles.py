@@ -15,6 +15,7 @@ EXTERNAL = [
     "pipe=z3 -in",
     "pipe=cvc5 --incremental --lang smt2",
     "files=z3 {file}",
+    "pulp:GLPK_CMD",
 ]
 
 
@@ -49,6 +50,8 @@ def test_native_equals_brute_force(kind, tmp_path):
 def test_external_solvers_equal_brute_force(solver, kind, tmp_path):
     if "=" in solver:
         program(solver.partition("=")[2].split()[0])
+    if "GLPK" in solver:
+        program("glpsol")
     contract(Tiny(kind, EXTERNAL.index(solver), tmp_path), solver, 2)
 
 

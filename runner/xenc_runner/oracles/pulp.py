@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pulp
 
-from xenc_encoder.formats.milp import Milp
+from xenc_encoder.formats.milp import ONE, Milp
 from xenc_encoder.problem import Problem
 from xenc_runner.core.answers import Holds, Unknown
 from xenc_runner.oracles.milp import MilpOracle
@@ -45,13 +45,14 @@ class PulpOracle(MilpOracle):
             raise SolverError("is not installed; `xenc solvers` says how to get it")
 
     def solve(self, program: Milp) -> Floats | Holds | Unknown:
-        model = pulp.LpProblem("xenc")
+        model, integer = pulp.LpProblem("xenc"), program.binary.copy()
+        integer[ONE] = True  # GLPK calls an infeasible program "undefined" unless it is a MILP
         columns = [
             model.add_variable(
-                name, _bound(low), _bound(high), "Integer" if binary else "Continuous"
+                name, _bound(low), _bound(high), "Integer" if whole else "Continuous"
             )
-            for name, low, high, binary in zip(
-                program.names, program.low, program.high, program.binary, strict=True
+            for name, low, high, whole in zip(
+                program.names, program.low, program.high, integer, strict=True
             )
         ]
         model += pulp.lpSum(

@@ -41,7 +41,7 @@ class Engine(Predictor):
     ) -> None:
         super().__init__(problem)
         self.solver, self.record_type = solver, record_type
-        first = Workspace(self.family, solver)
+        first = Workspace(family_of(problem), solver)  # `self.family` scores every thread's rows
         # Adding to a list and popping it are atomic, so there is no lock for a fork to inherit.
         self._workspaces, self._idle = [first], [first]
 
