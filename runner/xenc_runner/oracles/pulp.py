@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pulp
 
-from xenc_encoder.formats.milp import ONE, Milp
+from xenc_encoder.formats.milp import Milp
 from xenc_encoder.problem import Problem
 from xenc_runner.core.answers import Holds, Unknown
 from xenc_runner.oracles.milp import MilpOracle
@@ -15,6 +15,8 @@ from xenc_schemas.base import Floats
 from xenc_schemas.errors import SolverError
 
 _FEASIBLE, _INFEASIBLE = "Optimal", "Infeasible"
+# With its presolver on, GLPK calls an infeasible LP "undefined".
+_OPTIONS = {"GLPK_CMD": {"options": ["--nopresol"]}}
 
 
 def cbc() -> Any:
@@ -40,19 +42,20 @@ class PulpOracle(MilpOracle):
         super().__init__(problem)
         if name != "cbc" and name not in pulp.listSolvers():
             raise SolverError(f"is unknown; PuLP knows {', '.join(pulp.listSolvers())}")
-        self.solver = cbc() if name == "cbc" else pulp.getSolver(name, msg=False)
+        self.solver = (
+            cbc() if name == "cbc" else pulp.getSolver(name, msg=False, **_OPTIONS.get(name, {}))
+        )
         if not self.solver.available():
             raise SolverError("is not installed; `xenc solvers` says how to get it")
 
     def solve(self, program: Milp) -> Floats | Holds | Unknown:
-        model, integer = pulp.LpProblem("xenc"), program.binary.copy()
-        integer[ONE] = True  # GLPK calls an infeasible program "undefined" unless it is a MILP
+        model = pulp.LpProblem("xenc")
         columns = [
             model.add_variable(
-                name, _bound(low), _bound(high), "Integer" if whole else "Continuous"
+                name, _bound(low), _bound(high), "Integer" if binary else "Continuous"
             )
-            for name, low, high, whole in zip(
-                program.names, program.low, program.high, integer, strict=True
+            for name, low, high, binary in zip(
+                program.names, program.low, program.high, program.binary, strict=True
             )
         ]
         model += pulp.lpSum(
