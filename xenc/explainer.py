@@ -32,7 +32,7 @@ from xenc_schemas.result import Attribution, Kind
 #: A list of names, or one text with commas between them.
 FeatureNames = str | Sequence[str]
 Costs = PathLike | Mapping[str, float]
-_READ_FROM_FILES = ("row", "rows", "costs", "coverage")
+_READ_FROM_FILES = ("row", "rows", "costs", "coverage", "reference")
 
 
 class Explainer:
@@ -69,12 +69,15 @@ class Explainer:
         alpha: float | None = None,
         confidence: float | None = None,
         within: float | None = None,
+        radius: float | None = None,
+        reference: tables.Table | None = None,
         refine: bool = False,
         order: FeatureNames = "auto",
         mct: bool = True,
         plain: bool = False,
         certify: bool = False,
         timeout: float | None = None,
+        avoid: FeatureNames | None = None,
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
         coverage: tables.Table | None = None,
@@ -89,6 +92,9 @@ class Explainer:
             alpha: Also keep this fraction of the row's own distance from the boundary.
             confidence: Also keep the class's probability at this or more.
             within: For a regression, how far the prediction may move.
+            radius: Let a free numeric feature move only this far in rank among the `reference`
+                rows; 0.1 is ten percentile points. The proof then holds within `limits` alone.
+            reference: A table of cases, such as the training rows.
             refine: Explain again, for a strictly better MCT.
             order: The order in which features are dropped: "auto", "column", "importance", or
                 the names that come first.
@@ -96,6 +102,7 @@ class Explainer:
             plain: Send every step to the solver, with no guessing. The result is the same.
             certify: Add a certificate, which `xenc.verify` checks.
             timeout: Seconds for the row. An unfinished reason is still sufficient.
+            avoid: Features that the reason names only where it must.
             immutable: The features that a contrastive reason may not change.
             costs: For "minimum", each feature's cost, as a mapping or a file. Others cost 1.
             coverage: A table, in which to count the rows that the reason covers.
@@ -113,12 +120,15 @@ class Explainer:
         alpha: float | None = None,
         confidence: float | None = None,
         within: float | None = None,
+        radius: float | None = None,
+        reference: tables.Table | None = None,
         refine: bool = False,
         order: FeatureNames = "auto",
         mct: bool = True,
         plain: bool = False,
         certify: bool = False,
         timeout: float | None = None,
+        avoid: FeatureNames | None = None,
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
         coverage: tables.Table | None = None,
@@ -146,12 +156,15 @@ class Explainer:
         alpha: float | None = None,
         confidence: float | None = None,
         within: float | None = None,
+        radius: float | None = None,
+        reference: tables.Table | None = None,
         refine: bool = False,
         order: FeatureNames = "auto",
         mct: bool = True,
         plain: bool = False,
         certify: bool = False,
         timeout: float | None = None,
+        avoid: FeatureNames | None = None,
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
         coverage: tables.Table | None = None,
@@ -198,6 +211,8 @@ class Explainer:
         alpha: float | None = None,
         confidence: float | None = None,
         within: float | None = None,
+        radius: float | None = None,
+        reference: tables.Table | None = None,
         order: FeatureNames = "auto",
         mct: bool = True,
         plain: bool = False,
@@ -226,6 +241,8 @@ class Explainer:
         alpha: float | None = None,
         confidence: float | None = None,
         within: float | None = None,
+        radius: float | None = None,
+        reference: tables.Table | None = None,
         order: FeatureNames = "auto",
         mct: bool = True,
         timeout: float | None = None,
@@ -244,6 +261,8 @@ class Explainer:
         tau: float | None = None,
         alpha: float | None = None,
         confidence: float | None = None,
+        radius: float | None = None,
+        reference: tables.Table | None = None,
         order: FeatureNames = "auto",
         timeout: float | None = None,
     ) -> Explanations:
@@ -271,6 +290,8 @@ class Explainer:
         alpha: float | None = None,
         confidence: float | None = None,
         within: float | None = None,
+        radius: float | None = None,
+        reference: tables.Table | None = None,
     ) -> str:
         """Give the text of one self-contained question for an outside solver.
 
@@ -303,6 +324,8 @@ class Explainer:
         alpha: float | None = None,
         confidence: float | None = None,
         within: float | None = None,
+        radius: float | None = None,
+        reference: tables.Table | None = None,
         order: FeatureNames = "auto",
     ) -> SuiteIndex:
         """Write benchmark files with known answers for these rows, and return their index.

@@ -6,6 +6,7 @@ from typing import Any
 
 from xenc.costs import read_costs
 from xenc.model import Model
+from xenc.references import read_reference
 from xenc.rules import Names
 from xenc_runner.explain.request import NAMED_ORDERS, Request
 from xenc_runner.explain.validation import validate
@@ -15,7 +16,7 @@ from xenc_schemas.errors import UsageError
 Options = Mapping[str, Any]
 
 _FIELDS = frozenset(field.name for field in fields(Request))
-_NUMBERS = frozenset({"tau", "alpha", "confidence", "within", "timeout"})
+_NUMBERS = frozenset({"tau", "alpha", "confidence", "within", "timeout", "radius"})
 
 
 def request_from(options: Options, model: Model, names: Names) -> Request:
@@ -29,8 +30,11 @@ def request_from(options: Options, model: Model, names: Names) -> Request:
     order = given.get("order", "auto")
     if not (isinstance(order, str) and order in NAMED_ORDERS):
         given["order"] = names.positions(order)
-    if "immutable" in given:
-        given["immutable"] = names.positions(given["immutable"])
+    for key in ("immutable", "avoid"):
+        if key in given:
+            given[key] = names.positions(given[key])
+    if "reference" in given:
+        given["reference"] = read_reference(given["reference"], model)
     if "costs" in given:
         given["costs"] = read_costs(given["costs"], names.find, model.layout.dialect)
     given["coverage"] = "coverage" in given

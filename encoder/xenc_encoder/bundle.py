@@ -14,6 +14,7 @@ from xenc_encoder.files import new_folder, read_bytes
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_encoder.overwriting import refuse_replacing
 from xenc_encoder.problem import Problem
+from xenc_schemas.domain import version_of
 from xenc_schemas.errors import ModelError, UsageError, naming
 from xenc_schemas.manifest import Manifest
 from xenc_schemas.model import normalised
@@ -58,7 +59,7 @@ def build(problem: Problem, formats: Sequence[str], encoding: Encoding) -> Bundl
             files[f"model.{kind}"] = model_file(problem, kind, encoding).encode()
     manifest = Manifest(
         format="xenc-bundle",
-        version=1,
+        version=version_of(model.domain),
         source=model.source,
         files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         encoding=encoding,

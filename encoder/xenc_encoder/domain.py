@@ -7,6 +7,7 @@ import numpy as np
 
 from xenc_encoder.cells import Grid, locate
 from xenc_encoder.labels import Labels
+from xenc_encoder.moves import check_moves
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box
 from xenc_schemas.domain import Limits
@@ -35,6 +36,7 @@ def domain_box(grid: Grid, ranges: Mapping[str, Limits], *, linear: bool) -> Box
 def _limit(grid: Grid, box: Box, index: int, limits: Limits) -> None:
     feature, cells = grid.features[index], box.cells[grid.of(index)]
     name = repr(feature.name)
+    check_moves(feature, limits)
     if limits.missing and not feature.missing:
         raise DomainError(f"the model accepts no missing value in {name}; set missing to false")
     cells[-1] &= limits.missing is not False
@@ -133,7 +135,7 @@ def infer(features: Sequence[Feature], chunks: Iterable[Floats]) -> dict[str, Li
     return ranges
 
 
-def summarise(features: Sequence[Feature], ranges: Mapping[str, Limits]) -> str:
+def summarise(features: Sequence[Feature], ranges: Mapping[str, Limits], radius: float | None = None) -> str:
     """The domain in a few words."""
     limited = sum(
         (r.low, r.high, r.categories, r.integer) != (None, None, None, False)
@@ -145,5 +147,11 @@ def summarise(features: Sequence[Feature], ranges: Mapping[str, Limits]) -> str:
     total = len(features)
     values = f"stated limits on {limited} of {total} features" if limited else "any value"
     if may_miss in (0, total):
-        return f"{values}, {'missing included' if may_miss else 'never missing'}"
-    return f"{values}, {may_miss} may be missing"
+        words = f"{values}, {'missing included' if may_miss else 'never missing'}"
+    else:
+        words = f"{values}, {may_miss} may be missing"
+    if moving := sum(limits.limits_moves for limits in ranges.values()):
+        words += f", {moving} limited in moving from a row's value"
+    if radius is not None:
+        words += f", numbers within a radius of {radius!r} of the row"
+    return words

@@ -40,7 +40,7 @@ class Proof(Record, frozen=True):
 class Certificate(Record, frozen=True):
     """Evidence for one record. A witness gives each feature's cell, counted within the feature."""
 
-    version: Literal[1]
+    version: Literal[1, 2]
     model: str
     row: list[Value]
     domain: dict[str, Limits]

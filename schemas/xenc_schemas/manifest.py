@@ -26,7 +26,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     """A bundle's index. The library's score is within `rounding_bound` of the exact one."""
 
     format: Literal["xenc-bundle"]
-    version: Literal[1]
+    version: Literal[1, 2]
     source: str
     files: dict[str, str]
     encoding: str

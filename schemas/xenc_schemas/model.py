@@ -8,7 +8,7 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from xenc_schemas.base import Label, Record
-from xenc_schemas.domain import Limits
+from xenc_schemas.domain import Limits, version_of
 from xenc_schemas.formula import Operation
 
 Link: TypeAlias = Literal[
@@ -194,6 +194,8 @@ def _version(model: Model) -> Literal[1, 2]:
             return 2
         if feature.cuts and isinstance(model.body, Linear):
             return 2
+    if version_of(model.domain) == 2:
+        return 2
     return model.decision.version
 
 

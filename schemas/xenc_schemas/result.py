@@ -30,7 +30,8 @@ class Explanation(Record, frozen=True):
     `claim` lists the inequalities proved where the prediction alone does not imply them: with a
     threshold, or for a regression. `probability` is the row's own, and `confidence` the least that
     the reason allows. `model` is the fingerprint of the model and its decision rule, which records
-    of version 1 lack.
+    of version 1 lack. With `limits`, all that the record says holds only while those features stay
+    within them. Each list in `together` is kept or freed whole, and counts as one.
     """
 
     row: int
@@ -58,6 +59,10 @@ class Explanation(Record, frozen=True):
     removed: list[str] | None = None
     witness: dict[str, Value] | None = None
     widened: list[str] | None = None
+    radius: float | None = None
+    limits: dict[str, StatedRange] | None = None
+    avoid: list[str] | None = None
+    together: list[list[str]] | None = None
     message: str | None = None
     certificate: Certificate | None = None
 
@@ -67,13 +72,14 @@ class Attribution(Record, frozen=True):
 
     row: int
     status: Status
-    version: Literal[1]
+    version: Literal[1, 2]
     abductive: int
     contrastive: int
     necessary: list[str]
     relevant: list[str]
     irrelevant: list[str]
     attribution: dict[str, float]
+    limits: dict[str, StatedRange] | None = None
 
 
 class Verdict(Record, frozen=True):

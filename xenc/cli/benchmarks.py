@@ -21,7 +21,7 @@ _folder = click.option(
 @options.model
 @options.stacked(options.table, options.some_rows)
 @click.option("--license", metavar="TEXT", help="The files' licence. Without it, they grant none.")
-@options.stacked(options.claim, options.order, options.encoding, _folder)
+@options.stacked(options.claim, options.nearby, options.order, options.encoding, _folder)
 def suite(model: xenc.Model, rows: Path, span: slice, output: Path, **asked: Any) -> None:
     """Write a graded family of benchmark files, with known answers.
 

@@ -89,7 +89,7 @@ def _client(address: str) -> Any:
 
 @click.command()
 @options.model
-@options.stacked(options.table, options.some_rows, options.claim)
+@options.stacked(options.table, options.some_rows, options.claim, options.nearby)
 @click.option("--refine", is_flag=True, help="Explain again, for a strictly better MCT.")
 @click.option(
     "--kind",
@@ -98,6 +98,7 @@ def _client(address: str) -> Any:
     show_default=True,
     help="A minimal set, the smallest, a rule with ranges, or what would change it.",
 )
+@click.option("--avoid", metavar="a,b", help="Features to name only where a reason must.")
 @click.option("--immutable", metavar="a,b", help="Contrastive: features that may not change.")
 @click.option("--costs", type=options.PATH, help="Minimum: a JSON or CSV file of costs by feature.")
 @click.option(
@@ -164,7 +165,7 @@ def explain(
     "--keep", required=True, metavar="a,b", help="Features, or conditions such as '30 < age <= 58'."
 )
 @click.option("--repair", is_flag=True, help="Extend and trim them to a proved explanation.")
-@options.stacked(options.claim, options.order, options.no_mct, options.solver, options.records)
+@options.stacked(options.claim, options.nearby, options.order, options.no_mct, options.solver, options.records)
 def check(
     model: xenc.Model,
     rows: Path,
@@ -195,7 +196,7 @@ def check(
 @options.model
 @options.stacked(options.table, options.one_row)
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N explanations.")
-@options.stacked(options.claim, options.no_mct, options.solver, options.records)
+@options.stacked(options.claim, options.nearby, options.no_mct, options.solver, options.records)
 def enumerate_all(
     model: xenc.Model,
     rows: Path,
@@ -219,7 +220,7 @@ def enumerate_all(
 
 @click.command()
 @options.model
-@options.stacked(options.table, options.one_row, options.solver, options.records)
+@options.stacked(options.table, options.one_row, options.nearby, options.solver, options.records)
 def tradeoff(
     model: xenc.Model,
     rows: Path,

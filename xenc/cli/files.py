@@ -65,7 +65,7 @@ def compile(model: xenc.Model, output: Path | None, formats: str, encoding: Enco
 @click.option(
     "--side", type=click.Choice(["low", "high"]), help="Rejection or regression: only this edge."
 )
-@options.stacked(options.claim, options.encoding, _file)
+@options.stacked(options.claim, options.nearby, options.encoding, _file)
 def query(
     model: xenc.Model, rows: Path, row: int | None, keep: str, output: Path, **asked: Any
 ) -> None:

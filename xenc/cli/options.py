@@ -11,6 +11,8 @@ import click
 import xenc
 from xenc import tables
 from xenc.cli import guards
+from xenc.tables.files import can_be_reread
+from xenc_runner.explain.validation import needs_reference
 from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import DomainError, TableError, UsageError
 
@@ -71,6 +73,16 @@ _MODEL_OPTIONS = {
 }
 
 
+def _default_reference(given: dict[str, Any]) -> None:
+    """Where a command needs a reference and has none, `--data` stands in."""
+    if given.get("reference") is not None or given["data"] is None:
+        return
+    if needs_reference(given.get("kind", ""), given.get("radius")):
+        if not can_be_reread(given["data"]):
+            raise UsageError("--data is a pipe, so it cannot be the reference too; give a file")
+        given["reference"] = given["data"]
+
+
 def model(command: Command) -> Command:
     """Adds MODEL and its options, and passes the loaded model.
 
@@ -82,6 +94,7 @@ def model(command: Command) -> Command:
         inputs = [own for key, own in given.items() if isinstance(own, Path) and key != "output"]
         guards.spare_inputs(given.get("output"), inputs)
         path = click.get_current_context().meta["model"] = given.pop("model")
+        _default_reference(given)
         with guards.sole_writer(given.get("output")):
             loaded = xenc.load(path, **{key: given.pop(key) for key in _MODEL_OPTIONS})
             try:
@@ -155,6 +168,18 @@ claim = stacked(
     click.option(
         "--within", type=float, metavar="D", help="Regression: keep the prediction within D."
     ),
+)
+reference = click.option(
+    "--reference", type=PATH, metavar="TABLE", help="Cases to compare with. By default, --data."
+)
+nearby = stacked(
+    click.option(
+        "--radius",
+        type=float,
+        metavar="R",
+        help="Free numbers stay within R of the row's rank; 0.1 is ten percentile points.",
+    ),
+    reference,
 )
 order = click.option(
     "--order",

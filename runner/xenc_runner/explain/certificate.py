@@ -13,6 +13,7 @@ from xenc_runner.explain.kind import Evidence
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Certificate, Proof, stated_atom
 from xenc_schemas.claim import Atom, Box, Question
+from xenc_schemas.domain import version_of
 from xenc_schemas.errors import SolverError
 
 
@@ -36,7 +37,7 @@ def certificate(
             return found
         points = [*evidence.witnesses, *found, *(least.point for least in worst.values())]
     return Certificate(
-        version=1,
+        version=version_of(problem.model.domain),
         model=problem.digest,
         row=values,
         domain=problem.model.domain,

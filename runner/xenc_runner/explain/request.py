@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from xenc_runner.explain.reference import Reference
 from xenc_schemas.result import Kind
 
 NAMED_ORDERS = ("auto", "column", "importance")
@@ -26,6 +27,11 @@ class Request:
     immutable: tuple[int, ...] = ()
     coverage: bool = False
     costs: Mapping[int, float] = field(default_factory=dict)
+    radius: float | None = None
+    reference: Reference | None = None
+    avoid: tuple[int, ...] = ()
+    #: Sets of features, with none in common, each of which is kept or freed whole.
+    together: tuple[tuple[int, ...], ...] = ()
 
     @property
     def has_threshold(self) -> bool:

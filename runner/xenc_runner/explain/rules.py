@@ -9,6 +9,7 @@ from xenc_encoder.floats import inward
 from xenc_encoder.labels import Labels
 from xenc_encoder.problem import Problem
 from xenc_runner.explain.case import Case
+from xenc_runner.explain.regions import listed_range
 from xenc_schemas.base import Mask
 from xenc_schemas.claim import Box
 from xenc_schemas.errors import UsageError
@@ -60,11 +61,9 @@ def narrowed(problem: Problem, box: Box, index: int, allowed: Range) -> Box:
 def range_of(case: Case, box: Box, feature: int) -> Range:
     """One feature's part of a box, with short decimals for its ends."""
     grid = case.problem.grid
-    cells, labels = box.cells[grid.of(feature)], grid.features[feature].categories
-    missing = bool(cells[-1])
-    if labels is not None or not cells[:-1].any():
-        listed = tuple(label for label, held in zip(labels or [], cells, strict=False) if held)
-        return Range(categories=listed, other=bool(cells[-2]), missing=missing)
+    cells = box.cells[grid.of(feature)]
+    if grid.categorical[feature] or not cells[:-1].any():
+        return listed_range(case.problem, box, feature)
     low, high = float(box.low[feature]), float(box.high[feature])
     if not case.problem.body.continuous[feature] and not box.whole[feature]:
         held, own = grid.start[feature] + np.flatnonzero(cells[:-1]), case.numbers[feature]
@@ -72,4 +71,4 @@ def range_of(case: Case, box: Box, feature: int) -> Range:
             low = inward(low, float(np.fmin(own, min(grid.high[held[0]], high))))
         if high < case.domain.high[feature]:
             high = inward(high, float(np.fmax(own, max(grid.low[held[-1]], low))))
-    return Range(low, high, missing=missing)
+    return Range(low, high, missing=bool(cells[-1]))

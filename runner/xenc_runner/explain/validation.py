@@ -9,12 +9,13 @@ from xenc_runner.explain.request import Request
 from xenc_schemas.errors import UsageError
 from xenc_schemas.model import Decision
 
-_OF_SOME_KINDS = sorted(frozenset().union(*(kind.options for kind in KINDS.values())))
+# Any kind may have a reference, for its radius.
+_OF_SOME_KINDS = sorted(set[str]().union(*(kind.options for kind in KINDS.values())) - {"reference"})
 _DEFAULTS = Request()
 
 
 def validate(request: Request, decision: Decision) -> None:
-    for faults in (_kind_faults(request), _range_faults(request), _task_faults(request, decision)):
+    for faults in (_kind_faults(request), _range_faults(request), _reference_faults(request), _task_faults(request, decision)):
         for fault in faults:
             raise UsageError(fault)
 
@@ -40,6 +41,21 @@ def _range_faults(request: Request) -> Iterator[str]:
         yield "`timeout=` is a positive number of seconds"
     if not all(0 < cost < 1e15 for cost in request.costs.values()):
         yield "every cost must be positive"
+
+
+def needs_reference(kind: str, radius: float | None) -> bool:
+    return radius is not None or (kind in KINDS and "reference" in KINDS[kind].options)
+
+
+def _reference_faults(request: Request) -> Iterator[str]:
+    if request.radius is not None and not 0 <= request.radius <= 1:
+        yield "`radius=` is a share of the reference's rows, 0 to 1: 0.1 is ten percentile points"
+    needed = needs_reference(request.kind, request.radius)
+    if needed and request.reference is None:
+        option = f'`kind="{request.kind}"`' if request.radius is None else "`radius=`"
+        yield f"{option} needs `reference=`: a table of cases, such as the training rows"
+    if request.reference is not None and not needed:
+        yield "nothing here reads `reference=`; add `radius=`, or leave it out"
 
 
 def _task_faults(request: Request, decision: Decision) -> Iterator[str]:

@@ -73,15 +73,15 @@ def run(
             left = spent if total is None else (total - slicer.rows) * seconds / len(records)
             spread = left > _WORTH_SECONDS
     if spread:
-        with start(engine, jobs, client) as workers:
-            yield from _spread(workers, slicer, request)
+        with start(engine, request, jobs, client) as workers:
+            yield from _spread(workers, slicer)
 
 
-def _spread(workers: Workers, slicer: _Slicer, request: Request) -> Iterator[list[Explanation]]:
+def _spread(workers: Workers, slicer: _Slicer) -> Iterator[list[Explanation]]:
     pending: deque[Any] = deque()
     while True:
         while len(pending) < 4 * workers.size and (rows := slicer.take()) is not None:
-            pending.append(workers.submit(rows, request))
+            pending.append(workers.submit(rows))
         if not pending:
             return
         records, seconds = workers.result(pending.popleft())

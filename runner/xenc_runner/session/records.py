@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from xenc_encoder.decision import class_claim
-from xenc_encoder.domain import outside
+from xenc_encoder.domain import outside, summarise
 from xenc_runner.core.answers import Unknown
 from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case
@@ -22,6 +22,7 @@ from xenc_runner.session.predictor import ScoredRows
 from xenc_schemas.base import Mask, Value
 from xenc_schemas.certificate import stated_atom
 from xenc_schemas.claim import Direction
+from xenc_schemas.ranges import StatedRange
 from xenc_schemas.result import Explanation, Status
 
 LeastScores = Mapping[Direction, Fraction]
@@ -101,7 +102,15 @@ class Recorder:
         if case.domain is not problem.domain:
             widened = outside(problem.grid, problem.domain, case.cells, case.numbers)
             fields["widened"] = self._names(widened) or None
+        fields["limits"] = self.limits(case)
+        if request.radius is not None:
+            fields["radius"] = request.radius
+            fields["domain"] = summarise(problem.model.features, problem.model.domain, request.radius)
         return fields
+
+    def limits(self, case: Case) -> dict[str, StatedRange] | None:
+        names = self.scored.rows.names
+        return {names[feature]: own.stated() for feature, own in case.limits.items()} or None
 
     def _names(self, features: Mask | None) -> list[str] | None:
         return None if features is None else self.scored.names[features].tolist()
@@ -122,7 +131,7 @@ class Recorder:
             features=features,
             values=values,
             status=status,
-            domain=self.problem.domain_summary,
+            domain=fields.pop("domain", self.problem.domain_summary),
             version=2,
             model=self.problem.fingerprint,
             probability=scored.probabilities[index],

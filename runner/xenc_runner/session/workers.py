@@ -19,7 +19,7 @@ from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import SolverError
 from xenc_schemas.result import Explanation
 
-_engines: dict[str, Engine] = {}  # in a worker, by batch
+_batches: dict[str, tuple[Engine, Request]] = {}  # in a worker
 
 
 class Workers:
@@ -29,15 +29,15 @@ class Workers:
         self,
         engine: Engine,
         size: int,
-        submit: Callable[[Rows, Request], Any],
+        submit: Callable[[Rows], Any],
         is_lost: Callable[[BaseException], bool],
     ) -> None:
         self.size, self._submit, self._is_lost = size, submit, is_lost
         self._decoder = msgspec.msgpack.Decoder(list[engine.record_type])  # type: ignore[name-defined]
 
-    def submit(self, rows: Rows, request: Request) -> Any:
+    def submit(self, rows: Rows) -> Any:
         with _noticing_loss(self._is_lost):
-            return self._submit(rows, request)
+            return self._submit(rows)
 
     def result(self, future: Any) -> tuple[list[Explanation], float]:
         """A task's records, and the seconds that they took."""
@@ -59,20 +59,22 @@ def _noticing_loss(is_lost: Callable[[BaseException], bool]) -> Iterator[None]:
         ) from None
 
 
-def _engine(batch: str, pickled: bytes) -> Engine:
-    if batch not in _engines:
-        _engines.setdefault(batch, pickle.loads(pickled))
-    return _engines[batch]
+def _unpack(batch: str, pickled: bytes) -> tuple[Engine, Request]:
+    if batch not in _batches:
+        _batches.setdefault(batch, pickle.loads(pickled))
+    return _batches[batch]
 
 
-def _explain(batch: str, pickled: bytes, rows: Rows, request: Request) -> tuple[bytes, float]:
-    engine, started = _engine(batch, pickled), time.monotonic()
+def _explain(batch: str, pickled: bytes, rows: Rows) -> tuple[bytes, float]:
+    engine, request = _unpack(batch, pickled)
+    started = time.monotonic()
     return msgspec.msgpack.encode(engine.explain(rows, request)), time.monotonic() - started
 
 
 def _forget(batch: str) -> None:
-    if batch in _engines:
-        _engines.pop(batch).close()
+    if batch in _batches:
+        engine, _ = _batches.pop(batch)
+        engine.close()
 
 
 def _start_local(batch: str, pickled: bytes, parent: int) -> None:
@@ -83,20 +85,22 @@ def _start_local(batch: str, pickled: bytes, parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the workers
     threading.Thread(target=follow_parent, daemon=True).start()
-    _engine(batch, pickled)
+    _unpack(batch, pickled)
 
 
-def start(engine: Engine, jobs: int | None, client: Any) -> AbstractContextManager[Workers]:
-    """The model goes to each worker once."""
-    batch = os.urandom(16).hex()
-    return _local(engine, batch, jobs) if client is None else _cluster(engine, batch, client)
+def start(engine: Engine, request: Request, jobs: int | None, client: Any) -> AbstractContextManager[Workers]:
+    """The model and the request, with its tables, go to each worker once."""
+    batch, pickled = os.urandom(16).hex(), pickle.dumps((engine, request))
+    if client is None:
+        return _local(engine, batch, pickled, jobs)
+    return _cluster(engine, batch, pickled, client)
 
 
 @contextmanager
-def _local(engine: Engine, batch: str, jobs: int | None) -> Iterator[Workers]:
+def _local(engine: Engine, batch: str, pickled: bytes, jobs: int | None) -> Iterator[Workers]:
     import loky
 
-    count, setup = jobs or loky.cpu_count(), (batch, pickle.dumps(engine), os.getpid())
+    count, setup = jobs or loky.cpu_count(), (batch, pickled, os.getpid())
     pool = loky.ProcessPoolExecutor(count, initializer=_start_local, initargs=setup)
     submit = partial(pool.submit, _explain, batch, b"")
     try:
@@ -106,7 +110,7 @@ def _local(engine: Engine, batch: str, jobs: int | None) -> Iterator[Workers]:
 
 
 @contextmanager
-def _cluster(engine: Engine, batch: str, client: Any) -> Iterator[Workers]:
+def _cluster(engine: Engine, batch: str, pickled: bytes, client: Any) -> Iterator[Workers]:
     from distributed import KilledWorker
 
     def is_lost(cause: BaseException) -> bool:
@@ -116,7 +120,7 @@ def _cluster(engine: Engine, batch: str, client: Any) -> Iterator[Workers]:
     with _noticing_loss(is_lost):
         size = max(1, sum(client.nthreads().values()))
         # A task, unlike scattered data, is run again if its worker is lost.
-        shared = client.submit(bytes, pickle.dumps(engine), key=f"xenc-model-{batch}")
+        shared = client.submit(bytes, pickled, key=f"xenc-model-{batch}")
     submit = partial(client.submit, _explain, batch, shared, pure=False)
     try:
         yield Workers(engine, size, submit, is_lost)
