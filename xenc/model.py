@@ -22,6 +22,7 @@ from xenc_encoder.problem import Problem
 from xenc_encoder.readers import groups, stored
 from xenc_runner.session.predictor import Predictor, ScoredRows
 from xenc_runner.session.reject import Band, fit_band
+from xenc_runner.session.rows import Rows
 from xenc_schemas import model as records
 from xenc_schemas.base import Label
 from xenc_schemas.domain import Domain, Limits
@@ -80,6 +81,11 @@ class Model:
     def predict(self, rows: tables.Table) -> list[Prediction]:
         chunks = tables.read(rows, self.layout)
         return [record for chunk in chunks for record in self._predictor.predict(chunk)]
+
+    def faults(self, rows: Rows) -> dict[int, str]:
+        """By index, why some rows that have been read get no prediction."""
+        predictor = self._predictor
+        return predictor.faults(rows, predictor.family.scorer.locate(rows.numbers))
 
     def fit_reject(
         self, data: tables.Table, target: str | Sequence[Label], cost: float = 0.24

@@ -1,4 +1,4 @@
-"""Reading the tables against which rows are measured."""
+"""Reading the table against which rows are measured."""
 
 import numpy as np
 
@@ -8,13 +8,13 @@ from xenc_runner.explain.reference import Reference
 from xenc_schemas.errors import TableError, naming
 
 
-def read_reference(table: tables.Table, model: Model, keyword: str = "reference") -> Reference:
-    """The table's readable rows. `keyword` is the option that gave it, for messages."""
-    with naming(f"`{keyword}=`"):
+def read_reference(table: tables.Table, model: Model, *, for_ranks: bool) -> Reference:
+    """Ranks pass over a row that cannot be read, as `data=` does. A count needs every row."""
+    with naming("`reference=`"):
         rows = tables.read_whole(table, model.layout)
-        numbers = np.delete(rows.numbers, list(rows.faults), axis=0)
-        if len(numbers):
-            return Reference(model.record.features, numbers)
-        for row, fault in rows.faults.items():
-            raise TableError(f"no row can be read; in row {row}, {fault}")
-        raise TableError("the table has no rows")
+        if not rows.positions:
+            raise TableError("the table has no rows")
+        faults = rows.faults if for_ranks else model.faults(rows)
+        if faults and (not for_ranks or len(faults) == len(rows.positions)):
+            raise TableError(f"row {min(faults)}: {faults[min(faults)]}; correct or remove it")
+    return Reference(model.record.features, np.delete(rows.numbers, list(faults), axis=0))

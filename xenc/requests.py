@@ -34,7 +34,7 @@ def request_from(options: Options, model: Model, names: Names) -> Request:
         if key in given:
             given[key] = names.positions(given[key])
     if "reference" in given:
-        given["reference"] = read_reference(given["reference"], model)
+        given["reference"] = read_reference(given["reference"], model, for_ranks="radius" in given)
     if "costs" in given:
         given["costs"] = read_costs(given["costs"], names.find, model.layout.dialect)
     given["coverage"] = "coverage" in given

@@ -135,7 +135,9 @@ def infer(features: Sequence[Feature], chunks: Iterable[Floats]) -> dict[str, Li
     return ranges
 
 
-def summarise(features: Sequence[Feature], ranges: Mapping[str, Limits], radius: float | None = None) -> str:
+def summarise(
+    features: Sequence[Feature], ranges: Mapping[str, Limits], radius: float | None = None
+) -> str:
     """The domain in a few words."""
     limited = sum(
         (r.low, r.high, r.categories, r.integer) != (None, None, None, False)

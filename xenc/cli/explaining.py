@@ -165,7 +165,9 @@ def explain(
     "--keep", required=True, metavar="a,b", help="Features, or conditions such as '30 < age <= 58'."
 )
 @click.option("--repair", is_flag=True, help="Extend and trim them to a proved explanation.")
-@options.stacked(options.claim, options.nearby, options.order, options.no_mct, options.solver, options.records)
+@options.stacked(
+    options.claim, options.nearby, options.order, options.no_mct, options.solver, options.records
+)
 def check(
     model: xenc.Model,
     rows: Path,

@@ -12,7 +12,7 @@ import msgspec
 import xenc
 from xenc.cli.journal import Journal
 from xenc.cli.terminal import Printer, progress, tally
-from xenc_schemas.result import AnyRecord, Prediction, Verdict
+from xenc_schemas.result import AnyRecord, Explanation, Prediction, Verdict
 
 _FINE = {"proved", "redundant", "predicted", "certified", "re-solved"}
 _encoder = msgspec.json.Encoder()
@@ -35,7 +35,7 @@ def emit(
     """Send the records on as they come, then exit with the status that they earn."""
     statuses = Counter[str]() if journal is None else journal.recovered.copy()
     printer = Printer(model.record.decision)
-    domain_matters = True
+    domain_matters, domain = True, model.domain
     with journal or nullcontext(), progress(total) as update:
         for batch in batches:
             if not batch:
@@ -50,11 +50,14 @@ def emit(
             sys.stdout.flush()
             statuses.update(map(_status, batch))
             domain_matters = not isinstance(batch[-1], Prediction | Verdict)
+            for record in batch:
+                if isinstance(record, Explanation) and record.radius is not None:
+                    domain = record.domain or domain
             update(statuses.total())
 
     summary = f"{tally(statuses) or 'No records'}."
     if domain_matters:
-        summary += f" Domain: {model.domain}."
+        summary += f" Domain: {domain}."
     if journal is not None:
         summary += f" Wrote {journal.output}."
     if journal is not None or not as_json:

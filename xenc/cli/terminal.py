@@ -178,6 +178,8 @@ def _attribution(record: Attribution) -> Iterator[str]:
     so_far = "" if record.status == "proved" else " so far; there may be more"
     counts = f"{record.abductive} abductive and {record.contrastive} contrastive"
     yield f"\n{counts} explanations{so_far}."
+    if record.limits:
+        yield printable(f"This {phrases.limits(record.limits)}.")
     shares = sorted(record.relevant, key=lambda name: -record.attribution[name])
     rows = [
         (

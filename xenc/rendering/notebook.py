@@ -9,6 +9,7 @@ from xenc_schemas.result import Explanation
 def html(record: Explanation) -> str:
     title, lead = escape(phrases.headline(record)), escape(phrases.introduction(record))
     items = "".join(f"<li>{escape(words)}</li>" for words in phrases.conditions(record))
-    domain = "; ".join(filter(None, [record.domain or "not stated", phrases.widening(record)]))
+    notes = [phrases.widening(record), phrases.limits(record.limits, most=None)]
+    domain = "; ".join(filter(None, [record.domain or "not stated", *notes]))
     footer = f"<small>Domain: {escape(domain)}.</small>"
     return f"<div><b>{title}</b> {lead}<ul>{items}</ul>{footer}</div>"

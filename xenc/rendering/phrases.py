@@ -1,16 +1,19 @@
 """A record in plain words. The terminal, `str`, notebooks and the report all use these."""
 
 import math
+from collections.abc import Mapping
+from itertools import islice
 
 from xenc import conditions as grammar
 from xenc.numerals import percent, rounded, shortened, value
 from xenc_schemas.base import Value
 from xenc_schemas.claim import DOWN, UP
 from xenc_schemas.model import Decision
-from xenc_schemas.ranges import Range
+from xenc_schemas.ranges import Range, StatedRange
 from xenc_schemas.result import Explanation
 
 _RANGE_LEEWAY = 1e-3  # the share of a range that its printed ends may give up
+_LIMITS_SHOWN = 4  # in a line of text; the record has them all
 _UNPROVED = ("refuted", "unknown", "error")
 
 
@@ -57,6 +60,8 @@ def reason(record: Explanation) -> str:
         return f"change {words}" if words else "no change was found in time"
     if record.status in _UNPROVED:
         return words or "no features"
+    if record.limits and not words:
+        return "the decision survives every change within the limits"
     return words or "holds whatever the features are"
 
 
@@ -90,9 +95,12 @@ def introduction(record: Explanation, decision: Decision | None = None) -> str:
         return f"It is not known whether these conditions force {aim}:"
     if promise := guarantee(record, decision):
         outcome += f", with {promise}"
+    cases = "Every case like this"
+    if record.limits:
+        cases = "Within the limits, every case like this"
     if record.coverage is not None:
-        return f"Every case like this ({record.coverage} rows of the table) {outcome}:"
-    return f"Every case like this {outcome}:"
+        return f"{cases} ({record.coverage} rows of the table) {outcome}:"
+    return f"{cases} {outcome}:"
 
 
 def mct(record: Explanation, decision: Decision | None = None) -> str:
@@ -140,6 +148,17 @@ def widening(record: Explanation) -> str:
     return f"domain widened for: {', '.join(record.widened)}"
 
 
+def limits(stated: Mapping[str, StatedRange] | None, most: int | None = _LIMITS_SHOWN) -> str:
+    """The limits near a row within which a proof holds, if it has any."""
+    if not stated:
+        return ""
+    shown = islice(stated.items(), most)
+    words = ", ".join(grammar.range_words(name, Range.from_stated(own)) for name, own in shown)
+    if most is not None and len(stated) > most:
+        words += f", and {len(stated) - most} more"
+    return f"considers only cases within limits near this row: {words}"
+
+
 def caveats(record: Explanation) -> list[str]:
     """What a reader of the bare conditions would otherwise get wrong."""
     notes = []
@@ -147,6 +166,10 @@ def caveats(record: Explanation) -> list[str]:
         notes.append(f"then {effect(record)}")
     if record.widened:
         notes.append(widening(record))
+    if record.limits:
+        notes.append(limits(record.limits))
+    if record.avoid:
+        notes.append(f"named only where needed: {', '.join(record.avoid)}")
     return notes
 
 

@@ -19,7 +19,7 @@ from xenc_runner.core.budget import Budget
 from xenc_runner.explain.abductive import abductive
 from xenc_runner.explain.case import Case, without
 from xenc_runner.explain.claims import Infeasible
-from xenc_runner.explain.exporting import exact_claim
+from xenc_runner.explain.exporting import exact_claim, narrowing
 from xenc_runner.explain.orders import order_for
 from xenc_runner.explain.request import Request
 from xenc_runner.families.registry import family_of
@@ -161,17 +161,27 @@ class _Drafter:
             yield self._deletion(case, order.tolist(), kept)
         yield from self._optima(case, case.box(kept))
 
+    def _preamble(self, case: Case) -> list[str]:
+        return [*self.preamble, f";{narrowing(case)}"] if case.limits else self.preamble
+
     def _single(self, case: Case, name: str, kept: Mask, status: Status) -> _Draft:
         box = case.box(kept)
         asserted = [self.model, *self.writer.box(box), self.writer.violation(case.claim)]
         text = "\n".join(
-            [*self.preamble, f"(set-info :status {status})", *asserted, "(check-sat)", "(exit)", ""]
+            [
+                *self._preamble(case),
+                f"(set-info :status {status})",
+                *asserted,
+                "(check-sat)",
+                "(exit)",
+                "",
+            ]
         )
         return _Draft(f"{name}.smt2", name.partition("-")[0], text, box, [status])
 
     def _deletion(self, case: Case, order: list[int], final: Mask) -> _Draft:
         lines = [
-            *self.preamble,
+            *self._preamble(case),
             self.model,
             *self.writer.box(case.domain),
             self.writer.violation(case.claim),
@@ -196,7 +206,11 @@ class _Drafter:
         atom = min(case.claim, key=lambda atom: least[atom].value - atom.bound)
         if least[atom].unknown is not None:
             return
-        query = Query(Question(box, (atom,)), "mct", "An MCT problem from a benchmark suite.")
+        query = Query(
+            Question(box, (atom,)),
+            "mct",
+            f"An MCT problem from a benchmark suite.{narrowing(case)}",
+        )
 
         def text(kind: Format) -> str:
             return documents.query_file(self.problem, query, kind, self.encoding)

@@ -1,7 +1,7 @@
 """One row and one question, with the means to ask about them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
 import numpy as np
@@ -16,6 +16,7 @@ from xenc_runner.core.prover import BatchProver
 from xenc_runner.core.referee import Referee
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box, Claim, Direction, Question
+from xenc_schemas.ranges import Range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +25,8 @@ class Case:
 
     A kept feature is held to the row's value, or to its part of `rule` if there is one. `plain`
     turns the guesses off. `prover` is the family's batch prover, if it may be used.
-    `number_types` are those of the row's table, as `Rows` has them.
+    `number_types` are those of the row's table, as `Rows` has them. `limits` says where the region
+    is narrower than the model's domain.
     """
 
     question: Question
@@ -38,6 +40,7 @@ class Case:
     plain: bool = False
     keeps_witnesses: bool = False
     rule: Box | None = None
+    limits: Mapping[int, Range] = field(default_factory=dict)
     number_types: Sequence[str] | None = None
 
     @property

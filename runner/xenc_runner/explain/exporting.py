@@ -19,3 +19,10 @@ def exact_claim(case: Case) -> Claim:
 def may_round(case: Case) -> bool:
     """Whether a point can break `exact_claim` and still meet the case's claim."""
     return bool(case.problem.body.decision_slack) and any(atom.library for atom in case.claim)
+
+
+def narrowing(case: Case) -> str:
+    """A sentence to add to a file's comment, if its question covers only cases near the row."""
+    if not case.limits:
+        return ""
+    return f" The domain is narrowed to limits near the row on {len(case.limits)} features."

@@ -10,12 +10,19 @@ from xenc_schemas.errors import UsageError
 from xenc_schemas.model import Decision
 
 # Any kind may have a reference, for its radius.
-_OF_SOME_KINDS = sorted(set[str]().union(*(kind.options for kind in KINDS.values())) - {"reference"})
+_OF_SOME_KINDS = sorted(
+    set[str]().union(*(kind.options for kind in KINDS.values())) - {"reference"}
+)
 _DEFAULTS = Request()
 
 
 def validate(request: Request, decision: Decision) -> None:
-    for faults in (_kind_faults(request), _range_faults(request), _reference_faults(request), _task_faults(request, decision)):
+    for faults in (
+        _kind_faults(request),
+        _range_faults(request),
+        _reference_faults(request),
+        _task_faults(request, decision),
+    ):
         for fault in faults:
             raise UsageError(fault)
 

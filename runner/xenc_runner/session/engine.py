@@ -101,7 +101,7 @@ class _Task:
         self.records: dict[int, Explanation] = {}
 
     def run(self) -> list[Explanation]:
-        if shortcut.deletes_together(self.request):
+        if shortcut.deletes_together(self.request) and not self.workspace.narrows(self.request):
             for outcome, row_claims in self._groups().items():
                 self._explain_group(outcome, row_claims)
         indices = range(len(self.scored.cells))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from msgspec import structs
 
 from xenc_encoder.documents import Ask, Query
 from xenc_encoder.formats.variables import quoted
@@ -11,7 +12,7 @@ from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.check import checked
 from xenc_runner.explain.enumeration import explanations
-from xenc_runner.explain.exporting import exact_claim, may_round
+from xenc_runner.explain.exporting import exact_claim, may_round, narrowing
 from xenc_runner.explain.mct import with_mct
 from xenc_runner.explain.minimum import frontier
 from xenc_runner.explain.orders import order_for
@@ -50,10 +51,11 @@ class RowQuestions:
 
     def enumerate(self, limit: int | None) -> Iterator[Explanation | Attribution]:
         sets: dict[str, list[Mask]] = {"abductive": [], "contrastive": []}
-        complete = False
+        complete, limits = False, None
         with self.engine.workspace() as workspace:
             try:
                 case = self.case(workspace)
+                limits = self.recorder.limits(case)
                 for count, found in enumerate(explanations(case, order_for(case, self.request))):
                     complete = found is None
                     if found is None or count == limit:
@@ -65,7 +67,8 @@ class RowQuestions:
                     yield self.recorder.found(0, replace(self.request, kind=kind), case, finding)
             except (claims.Infeasible, SolverError) as cause:
                 yield self.recorder.failure(0, self.request, cause)
-        yield self._attribution(sets["abductive"], sets["contrastive"], complete=complete)
+        summary = self._attribution(sets["abductive"], sets["contrastive"], complete=complete)
+        yield summary if limits is None else structs.replace(summary, version=2, limits=limits)
 
     def _attribution(
         self, abductive: list[Mask], contrastive: list[Mask], *, complete: bool
@@ -110,10 +113,11 @@ class RowQuestions:
         if not claim:
             raise UsageError("this row's claim has no such side or rival; leave the option out")
         row, label = self.scored.rows.positions[0], quoted(self.scored.predictions[0])
+        about = f"Row {row} is predicted {label}; {len(rule)} features are kept."
         query = Query(
             Question(case.box(kept_by(rule, len(case.cells))), claim),
             ask,
-            about=f"Row {row} is predicted {label}; {len(rule)} features are kept.",
+            about=about + narrowing(case),
             may_round=may_round(case),
         )
         if claim == whole:

@@ -105,7 +105,9 @@ class Recorder:
         fields["limits"] = self.limits(case)
         if request.radius is not None:
             fields["radius"] = request.radius
-            fields["domain"] = summarise(problem.model.features, problem.model.domain, request.radius)
+            fields["domain"] = summarise(
+                problem.model.features, problem.model.domain, request.radius
+            )
         return fields
 
     def limits(self, case: Case) -> dict[str, StatedRange] | None:

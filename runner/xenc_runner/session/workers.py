@@ -88,7 +88,9 @@ def _start_local(batch: str, pickled: bytes, parent: int) -> None:
     _unpack(batch, pickled)
 
 
-def start(engine: Engine, request: Request, jobs: int | None, client: Any) -> AbstractContextManager[Workers]:
+def start(
+    engine: Engine, request: Request, jobs: int | None, client: Any
+) -> AbstractContextManager[Workers]:
     """The model and the request, with its tables, go to each worker once."""
     batch, pickled = os.urandom(16).hex(), pickle.dumps((engine, request))
     if client is None:

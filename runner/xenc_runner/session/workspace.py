@@ -2,10 +2,10 @@
 
 import math
 import time
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import cache, lru_cache, partial
 
 from xenc_encoder.decision import class_claim
-from xenc_encoder.domain import outside, widen
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.family import Family
 from xenc_runner.core.heuristics import RowGroup
@@ -14,11 +14,15 @@ from xenc_runner.core.point import Point
 from xenc_runner.core.referee import Referee
 from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case
+from xenc_runner.explain.reference import Reference
+from xenc_runner.explain.regions import Region, Regions
 from xenc_runner.explain.request import Request
 from xenc_runner.oracles.backends import driver_for
 from xenc_runner.session import shortcut
 from xenc_runner.session.predictor import ScoredRows
+from xenc_schemas.base import Floats
 from xenc_schemas.claim import Box, Claim, Question
+from xenc_schemas.ranges import Range
 
 
 class Workspace:
@@ -28,6 +32,19 @@ class Workspace:
         name = solver.partition("=")[0]
         self.referee = Referee(family.scorer, _open_oracle(family, name, solver), name)
         self._class_claim = cache(partial(class_claim, self.problem.model.decision))
+        self.regions = Regions(self.problem)
+        self._by_rank = lru_cache(maxsize=1)(_by_rank)  # found for all of a task's rows at once
+
+    def narrows(self, request: Request) -> bool:
+        """Whether each row has a region of its own, even if it lies within the domain."""
+        return request.radius is not None or bool(self.regions.moves)
+
+    def region(self, scored: ScoredRows, index: int, request: Request) -> Region:
+        ends = None
+        if request.radius is not None:
+            low, high = self._by_rank(scored, request.reference, request.radius)
+            ends = low[index], high[index]
+        return self.regions.around(scored.cells[index], scored.rows.numbers[index], ends)
 
     def claim(self, scored: ScoredRows, index: int, request: Request, region: Box) -> Claim:
         """What the request claims of a row. Raises Infeasible if the row itself misses that."""
@@ -47,11 +64,10 @@ class Workspace:
         self, scored: ScoredRows, index: int, request: Request, question: Question | None = None
     ) -> Case:
         """Starts the row's clock. `question` is the row's, if it is known already."""
-        cells, numbers, grid = scored.cells[index], scored.rows.numbers[index], self.problem.grid
+        cells, numbers = scored.cells[index], scored.rows.numbers[index]
+        limits: Mapping[int, Range] = {}
         if question is None:
-            region = self.domain
-            if outside(grid, region, cells, numbers).any():
-                region = widen(grid, region, cells, numbers)
+            region, limits = self.region(scored, index, request)
             question = Question(region, self.claim(scored, index, request, region))
         deadline = math.inf
         if request.timeout is not None:
@@ -61,6 +77,7 @@ class Workspace:
             deadline = time.monotonic() + request.timeout
         return Case(
             question=question,
+            limits=limits,
             cells=cells,
             numbers=numbers,
             outcome=scored.outcomes.item(index),
@@ -72,6 +89,10 @@ class Workspace:
             number_types=scored.rows.number_types,
             keeps_witnesses=request.certify,
         )
+
+
+def _by_rank(scored: ScoredRows, reference: Reference, radius: float) -> tuple[Floats, Floats]:
+    return reference.within(radius, scored.rows.numbers)
 
 
 def _open_oracle(family: Family, name: str, solver: str) -> Oracle:
