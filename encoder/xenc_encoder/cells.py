@@ -89,6 +89,16 @@ class Grid:
         cells = np.flatnonzero(allowed)
         return cells[np.searchsorted(cells, self.start[:-1])]
 
+    def outside_of(self, allowed: Mask, inner: Mask) -> list[Mask]:
+        """Boxes of cells that together hold each allowed point outside `inner`, once."""
+        parts, within = [], allowed.copy()
+        for feature in np.unique(self.feature[allowed & ~inner]).tolist():
+            own, rest = self.of(feature), within.copy()
+            rest[own] &= ~inner[own]
+            within[own] &= inner[own]
+            parts.append(rest)
+        return parts
+
     def fix(self, domain: Box, cells: Ints, numbers: Floats, kept: Mask) -> Box:
         """The part of the domain that agrees with a row on the kept features."""
         allowed = domain.cells & ~kept[self.feature]

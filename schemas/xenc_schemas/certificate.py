@@ -37,6 +37,29 @@ class Proof(Record, frozen=True):
     pure: bool = False
 
 
+class Refutation(Record, frozen=True):
+    """A branch tree showing that no point of a box meets all of `atoms`, within some caps.
+
+    `steps`, `multipliers` and `grain` are as in a `Proof`, and `pure` has an entry an atom. Each
+    leaf has `weights`: one for each atom, then one for each cap.
+
+    An atom whose entry in `shifts` is not empty is judged with each cell moved to the one that it
+    lists. The tests and splits of atom `k` are then numbered after `k + 1` copies of the model's.
+
+    For a linear model, a branch is a position in `splits`: a feature, and the number below which
+    its first part lies, or for a feature that has no number, that of the cell.
+    """
+
+    atoms: list[StatedAtom]
+    steps: list[int]
+    weights: list[list[float]]
+    multipliers: bytes = b""
+    grain: int = 0
+    pure: list[bool] = []
+    shifts: list[list[int]] = []
+    splits: list[tuple[int, float]] = []
+
+
 class Certificate(Record, frozen=True):
     """Evidence for one record. A witness gives each feature's cell, counted within the feature."""
 

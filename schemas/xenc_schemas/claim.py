@@ -37,6 +37,11 @@ class Atom(NamedTuple):
     def admits(self, value: Fraction | float) -> bool:
         return value > self.bound if self.strict else value >= self.bound
 
+    def negated(self) -> "Atom":
+        """The atom that is met exactly where this one is broken."""
+        direction = Direction(self.direction.minus, self.direction.plus)
+        return Atom(direction, -self.bound, not self.strict, self.library)
+
     def least_multiple(self, step: Fraction) -> Fraction:
         """The least multiple of a step that the atom admits."""
         steps = self.bound / step

@@ -51,6 +51,10 @@ class Variables:
     def tree_outputs(self, tree: int, width: int) -> list[str]:
         return [f"o{tree}"] if width == 1 else [f"o{tree}_{column}" for column in range(width)]
 
+    def cost(self, cap: int, feature: int) -> str:
+        """What a feature's value costs, under one of a goal's caps."""
+        return f"k{cap}_{feature}"
+
     def scaled(self, name: str) -> str:
         """A MILP column that holds another variable in larger or smaller units."""
         return f"u_{name}"

@@ -7,9 +7,10 @@ from xenc_runner.core.heuristics import Heuristics
 from xenc_runner.core.oracle import Oracle
 from xenc_runner.core.prover import BatchProver
 from xenc_runner.core.scoring import Scorer
-from xenc_schemas.certificate import Proof
+from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import Atom, Box
 from xenc_schemas.errors import UsageError
+from xenc_schemas.goal import Goal
 
 
 class Family:
@@ -30,4 +31,8 @@ class Family:
 
     def proof(self, box: Box, atom: Atom, budget: Budget) -> Proof | Unknown:
         """A certificate's evidence for an atom that holds over the box."""
+        raise UsageError("this model has no certificates; leave `certify=` out")
+
+    def refutation(self, goal: Goal, budget: Budget) -> Refutation | Unknown:
+        """A certificate's evidence that a goal has no point."""
         raise UsageError("this model has no certificates; leave `certify=` out")

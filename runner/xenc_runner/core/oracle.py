@@ -6,10 +6,11 @@ from fractions import Fraction
 from typing import Self
 
 from xenc_encoder.problem import Problem
-from xenc_runner.core.answers import Answer
+from xenc_runner.core.answers import Answer, Violated
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.point import Point
 from xenc_schemas.claim import Atom, Box, Direction
+from xenc_schemas.goal import Goal
 
 
 class Oracle(ABC):
@@ -44,6 +45,23 @@ class Oracle(ABC):
         """A short cut past near misses: yield a point from each part of the box that has one
         score and may break the atom, then Holds. Here alone the atom can be a `library` one.
         """
+        return None
+
+    def find(self, goal: Goal, deadline: float) -> Answer:
+        """Look for a point of a goal whose atoms are exact and not shifted. Holds says "none".
+
+        Any point of the region will do for a witness, as this default shows, but each that misses
+        the goal costs further questions.
+        """
+        answer: Answer = Violated(Point(self.problem.grid.first_cells(goal.region.cells)))
+        for condition in goal.conditions:
+            answer = self.check(goal.region, condition.atom.negated(), deadline)
+            if not isinstance(answer, Violated):
+                break
+        return answer
+
+    def points(self, goal: Goal, budget: Budget) -> Iterator[Answer] | None:
+        """A short cut for any goal, which keeps the promise of `xenc_runner.core.seeking.points`."""
         return None
 
     def prepare(self) -> None:  # noqa: B027

@@ -34,7 +34,7 @@ class Minimum(NamedTuple):
     unknown: Unknown | None
 
 
-class _Relaxed(NamedTuple):
+class Relaxed(NamedTuple):
     """The atom to put to the oracle, and one that each of its honest witnesses breaks."""
 
     asked: Atom
@@ -47,7 +47,7 @@ class Referee:
     def __init__(self, scorer: Scorer, oracle: Oracle, name: str) -> None:
         self.scorer, self.oracle, self.name = scorer, oracle, name
         self.problem = scorer.problem
-        self._relaxed = lru_cache(maxsize=256)(self._relax)
+        self.relaxed = lru_cache(maxsize=256)(self._relax)
 
     def check(self, question: Question, budget: Budget) -> Answer:
         """Whether every point of the region meets the claim. Violated has a true witness."""
@@ -69,7 +69,7 @@ class Referee:
         answer: Answer | None = None
         for answer in islice(self.oracle.minimize(box, direction, start, budget), MOST_CANDIDATES):
             if isinstance(answer, Violated):
-                point = self._inside(answer, box)
+                point = self.inside(answer, box)
                 found.append((scorer.value(point, direction), point))
         if not found:
             return self._descend(box, direction, start, budget)
@@ -93,20 +93,20 @@ class Referee:
             if isinstance(answer, Holds):
                 floor, gain = max(floor, value - gain), Fraction(0)
             else:
-                point = self._inside(answer, box)
+                point = self.inside(answer, box)
                 value, before = scorer.value(point, direction), value
                 gain = min(2 * (before - value), (value - floor) / 2)
         return Minimum(value, point, None)
 
-    def _relax(self, atom: Atom) -> _Relaxed:
+    def _relax(self, atom: Atom) -> Relaxed:
         exact = margins(self.problem, atom).sufficient
         tolerance, spacing = self.oracle.tolerance(atom.direction), self.problem.body.spacing
         if not tolerance:
-            return _Relaxed(exact, exact)
+            return Relaxed(exact, exact)
         bound = exact.bound + 2 * tolerance
         if spacing is not None and spacing > 4 * tolerance:
             bound = self.problem.halfway_below(exact)
-        return _Relaxed(Atom(atom.direction, bound), Atom(atom.direction, bound + 2 * tolerance))
+        return Relaxed(Atom(atom.direction, bound), Atom(atom.direction, bound + 2 * tolerance))
 
     def _check_atom(self, box: Box, atom: Atom, budget: Budget) -> Answer:
         if budget.exhausted:
@@ -131,11 +131,11 @@ class Referee:
         Unless each near miss stands for points with the `whole_score` in common, it stands only
         for the two outputs that the atom compares. None says that this was not enough.
         """
-        lenient = self._relaxed(atom).lenient
+        lenient = self.relaxed(atom).lenient
         for answer in answers:
             if not isinstance(answer, Violated):
                 return answer
-            point = self._inside(answer, box)
+            point = self.inside(answer, box)
             if self.scorer.breaks(point, atom):
                 return answer
             if not self.scorer.breaks(point, lenient):
@@ -148,7 +148,7 @@ class Referee:
         """The worst point decides. An external solver is asked as well, and must agree."""
         value = self.scorer.value(worst, atom.direction)
         if not self.oracle.built_in:
-            asked, lenient = self._relaxed(atom)
+            asked, lenient = self.relaxed(atom)
             answer = self.oracle.check(box, asked, budget.deadline)
             if isinstance(answer, Unknown):
                 return answer
@@ -160,7 +160,7 @@ class Referee:
 
     def _ask_around_misses(self, box: Box, atom: Atom, budget: Budget) -> Iterator[Answer]:
         """After each near miss, ask about what lies outside its cells, one feature at a time."""
-        grid, asked, pending = self.problem.grid, self._relaxed(atom).asked, [box]
+        grid, asked, pending = self.problem.grid, self.relaxed(atom).asked, [box]
         while pending:
             part = pending.pop()
             answer = self.oracle.check(part, asked, budget.deadline)
@@ -168,16 +168,11 @@ class Referee:
                 continue
             yield answer
             assert isinstance(answer, Violated)
-            same = self.scorer.same_score_cells(self._inside(answer, part), atom)
-            inner = part.cells.copy()
-            for feature in np.unique(grid.feature[inner & ~same]).tolist():
-                own, rest = grid.of(feature), inner.copy()
-                rest[own] &= ~same[own]
-                inner[own] &= same[own]
-                pending.append(part._replace(cells=rest))
+            same = self.scorer.same_score_cells(self.inside(answer, part), atom)
+            pending += [part._replace(cells=rest) for rest in grid.outside_of(part.cells, same)]
         yield Holds()
 
-    def _inside(self, answer: Violated, box: Box) -> Point:
+    def inside(self, answer: Violated, box: Box) -> Point:
         """The answer's witness, once it is shown to be a point of the box."""
         point, start = answer.witness, self.problem.grid.start
         if point is None or np.shape(point.cells) != (len(start) - 1,):

@@ -14,6 +14,7 @@ from xenc_runner.oracles import replies
 from xenc_runner.oracles.smt import SmtOracle
 from xenc_schemas.claim import Atom, Box
 from xenc_schemas.errors import SolverError
+from xenc_schemas.goal import Goal
 
 FILE = "{file}"
 NORMAL_EXITS = (0, 10, 20, 30)  # some solvers keep the SAT and MaxSAT competitions' codes
@@ -79,7 +80,13 @@ class CommandOracle(SmtOracle):
         self.session: _Run | None = None
 
     def check(self, box: Box, atom: Atom, deadline: float) -> Answer:
-        question, names = self.question_text(box, atom) + "(check-sat)\n", self.witness_names(box)
+        return self._answer(self.question_text(box, atom), box)
+
+    def find(self, goal: Goal, deadline: float) -> Answer:
+        return self._answer(self.goal_text(goal), goal.region)
+
+    def _answer(self, text: str, box: Box) -> Answer:
+        question, names = text + "(check-sat)\n", self.witness_names(box)
         request = f"(get-value ({' '.join(names)}))\n" if names else ""
         by_file = any(FILE in word for word in self.words)
         status, values = (self._by_file if by_file else self._by_pipe)(question, request)

@@ -26,6 +26,7 @@ from xenc_runner.oracles.backends import Driver
 from xenc_runner.oracles.processes import kill_group, start_group
 from xenc_schemas.claim import UP, Atom, Box, Direction
 from xenc_schemas.errors import SolverError
+from xenc_schemas.goal import Goal
 
 
 class _Processes:
@@ -115,6 +116,12 @@ class Isolated(Oracle):
     def check(self, box: Box, atom: Atom, deadline: float) -> Answer:
         try:
             return self._answer(self._call(deadline, "check", box, atom, deadline))
+        except TimeoutError:
+            return Unknown()
+
+    def find(self, goal: Goal, deadline: float) -> Answer:
+        try:
+            return self._answer(self._call(deadline, "find", goal, deadline))
         except TimeoutError:
             return Unknown()
 

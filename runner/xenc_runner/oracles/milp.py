@@ -7,11 +7,13 @@ import numpy as np
 
 from xenc_encoder.formats.milp import Milp
 from xenc_encoder.formats.scaling import ROW_SIZE, power_above
+from xenc_encoder.goals import goal_milp
 from xenc_runner.core.answers import Answer, Holds, Unknown
 from xenc_runner.core.oracle import Oracle
 from xenc_runner.oracles.decoding import witness_of
 from xenc_schemas.base import Floats
 from xenc_schemas.claim import Atom, Box, Direction
+from xenc_schemas.goal import Goal
 
 
 class MilpOracle(Oracle):
@@ -29,8 +31,15 @@ class MilpOracle(Oracle):
 
     def check(self, box: Box, atom: Atom, deadline: float) -> Answer:
         program = self.problem.milp(box, atom.direction, at_most=atom.bound, prune=True)
+        return self._answer(program, box, self.problem.body.magnitude(box))
+
+    def find(self, goal: Goal, deadline: float) -> Answer:
+        program = goal_milp(self.problem, goal, prune=True)
+        return self._answer(program, goal.region, float(np.abs(program.cost).max()))
+
+    def _answer(self, program: Milp, box: Box, objective_size: float) -> Answer:
         # The objective only guides the solver, which it does best at a moderate size.
-        factor = ROW_SIZE / power_above(np.array(self.problem.body.magnitude(box)))
+        factor = ROW_SIZE / power_above(np.array(objective_size))
         solution = self.solve(program._replace(cost=program.cost * factor))
         if isinstance(solution, Holds | Unknown):
             return solution

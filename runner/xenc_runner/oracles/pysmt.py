@@ -12,6 +12,7 @@ from xenc_runner.core.answers import Answer, Holds, Unknown
 from xenc_runner.oracles.smt import SmtOracle
 from xenc_schemas.claim import Atom, Box
 from xenc_schemas.errors import SolverError
+from xenc_schemas.goal import Goal
 
 _OPTIONS: dict[str, dict[str, object]] = {
     "cvc5": {"ite-simp": "false", "simp-ite-compress": "false"},  # cvc5 can abort under these
@@ -42,9 +43,15 @@ class PysmtOracle(SmtOracle):
                 self.solver.add_assertion(command.args[0])
 
     def check(self, box: Box, atom: Atom, deadline: float) -> Answer:
+        return self._answer(self.question_text(box, atom), box)
+
+    def find(self, goal: Goal, deadline: float) -> Answer:
+        return self._answer(self.goal_text(goal), goal.region)
+
+    def _answer(self, text: str, box: Box) -> Answer:
         self.solver.push()
         try:
-            self._assert(self.question_text(box, atom))
+            self._assert(text)
             if not self.solver.solve():
                 return Holds()
             symbol = self.environment.formula_manager.get_symbol

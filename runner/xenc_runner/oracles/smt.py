@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from xenc_encoder.formats.smtlib import LOGIC
+from xenc_encoder.goals import goal_smt
 from xenc_encoder.problem import Problem
 from xenc_runner.core.answers import Violated
 from xenc_runner.core.oracle import Oracle
 from xenc_runner.oracles.decoding import witness_of, witness_variables
 from xenc_schemas.claim import Atom, Box
+from xenc_schemas.goal import Goal
 
 
 class SmtOracle(Oracle):
@@ -31,6 +33,11 @@ class SmtOracle(Oracle):
                 "",
             ]
         )
+
+    def goal_text(self, goal: Goal) -> str:
+        """Commands that are satisfiable exactly when the goal has a point."""
+        hints = self.problem.body.smt_hints(self.writer, goal.region)
+        return "\n".join([*goal_smt(self.writer, goal), *hints, ""])
 
     def witness_names(self, box: Box) -> list[str]:
         """The Booleans whose values `witness` may ask for."""
