@@ -57,10 +57,6 @@ class Problem:
         """How far the library's score for one output can be from the exact one."""
         return self.body.rounding_bound(self.domain)
 
-    @property
-    def decision_slack(self) -> float:
-        return self.body.decision_slack
-
     def halfway_below(self, atom: Atom) -> Fraction:
         """Midway between the least possible score that meets an atom and the one before it.
 

@@ -27,6 +27,10 @@ class Budget:
         """Half of what is left. Whatever it spends, this budget spends too."""
         return Budget((time.monotonic() + self.deadline) / 2, self.work / 2, self)
 
+    def at_most(self, work: float) -> "Budget":
+        """The same time, and no more than this work. Whatever it spends, this budget spends too."""
+        return Budget(self.deadline, min(self.work, work), self)
+
     def shortfall(self) -> Unknown:
         """The answer to a question that this budget did not suffice for."""
         return Unknown("the effort limit was reached") if self.work <= 0 else Unknown()

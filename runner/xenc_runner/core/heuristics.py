@@ -25,13 +25,15 @@ class Deletions:
     """What feature deletion is expected to keep, by row. Every kept feature has a witness.
 
     `complete` rows reached the end of their order, so only their sufficiency is still open.
-    `proved` ones are sufficient too, which only a `BatchProver` may say.
+    `proved` ones are sufficient too, which only a `BatchProver` may say. `work` is what each
+    row has cost the built-in search.
     """
 
     def __init__(self, kept: Mask) -> None:
         self.kept = kept
         self.complete: Mask = np.zeros(len(kept), dtype=bool)
         self.proved: Mask = np.zeros(len(kept), dtype=bool)
+        self.work: Ints = np.zeros(len(kept), dtype=np.int64)
 
     def refute(self, row: int, witness: Point, budget: Budget) -> None:
         """Guess again, after a witness against this row's guess."""

@@ -11,17 +11,17 @@ from xenc_encoder.floats import exact_sum
 from xenc_encoder.problem import Problem
 from xenc_runner.core.point import Point
 from xenc_runner.core.scoring import Scorer, Scores
-from xenc_runner.families.trees.bank import Bank
-from xenc_runner.families.trees.kernels.trees import add_leaves, locate, trees_of
+from xenc_runner.families.trees.kernels.evaluation import add_leaves, locate
+from xenc_runner.families.trees.memory import flat_trees
 from xenc_schemas.base import Floats, Ints, Mask
-from xenc_schemas.claim import DOWN, UP, Atom, Box, Direction
+from xenc_schemas.claim import Atom, Box, Direction
 
 
 class TreeScorer(Scorer):
     def __init__(self, problem: Problem, body: TreeBody) -> None:
         super().__init__(problem)
         self.body, forest = body, body.forest
-        self.forest, self.trees = forest, trees_of(forest)
+        self.forest, self.trees = forest, flat_trees(forest)
         ensemble = forest.ensemble
         self._divisor, self._single = ensemble.divisor, ensemble.arithmetic == "float32"
         self._values, bias = forest.leaves, ensemble.bias
@@ -30,26 +30,16 @@ class TreeScorer(Scorer):
         self._start = np.array([[[value, value, 0.0] for value in bias]])
         self._reached = np.zeros(len(forest), dtype=np.int64)
         self._weights = lru_cache(maxsize=1024)(forest.weights)
-        self._bank = lru_cache(maxsize=max(2, 2**24 // forest.leaves.size))(self._new_bank)
-
-    def bank(self, direction: Direction) -> Bank:
-        """The bank with every direction that a claim of the same class can hold."""
-        return self._bank(direction.plus if self.problem.outputs > 1 else None)
-
-    def _new_bank(self, own: int | None) -> Bank:
-        rivals = [*(k for k in range(self.problem.outputs) if k != own), None]
-        directions = [DOWN, UP] if own is None else [Direction(own, rival) for rival in rivals]
-        return Bank(self.problem, self.forest, self.trees, directions)
 
     def locate(self, numbers: Floats) -> Ints:
         cells = np.empty(numbers.shape, dtype=np.int64)
-        locate(self.problem.grid.low, self.trees.start, numbers, cells)
+        locate(self.problem.grid.low, self.trees.cell_start, numbers, cells)
         return cells
 
     def _sums(self, cells: Ints) -> Floats:
         sums = self._start.repeat(len(cells), axis=0)
-        outputs = self.forest.outputs
-        add_leaves(self.trees, self._values, outputs, self._single, cells, self._reached, sums)
+        model = (self.trees, self.forest.roots, self._values, self.forest.outputs, self._single)
+        add_leaves(*model, cells, self._reached, sums)
         return sums
 
     def scores(self, cells: Ints, numbers: Floats) -> Scores:

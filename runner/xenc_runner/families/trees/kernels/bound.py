@@ -1,206 +1,169 @@
-"""The multiplier bound, and the choice of a branch.
+"""The Lagrangian bound of a level, in the parts that one step of its ascent is made of.
 
 Each edge has a price of at least 0. Each tree takes its cheapest path, paying the prices on it,
 and each feature takes the cell that collects most from the edges that agree with it. What the
-trees pay, less what the features collect, is at most the least score, whatever the prices. All of
-it is integer arithmetic, so the bound is exact; floats only steer the prices.
+trees pay, less what the features collect, is at most the least score, whatever the prices.
+
+The bound is computed in integers, so it is exact. Float rounding affects only the direction in
+which the prices move, never the bound.
 """
 
+import math
 from typing import Any
 
-from xenc_runner.families.trees.kernels import copy, f32, i64, kernel, loose_kernel, u32
-from xenc_runner.families.trees.kernels.arena import NOTHING, ROOT, UNORDERED, Arena, Scratch
-from xenc_schemas.base import Array
+from xenc_runner.families.trees.kernels.compiling import f32, i64, inexact_kernel, kernel, u32
+from xenc_runner.families.trees.kernels.layout import INFINITY, ROOT, Search
 
-ON_PATH, REACHED, AGREES = 1, 2, 4  # an edge's flags
-MOMENTUM, FIRST_STRIDE, OVERSHOOT, MOST_STEPS = 0.6, 1.5, 0.2, 24
+ON_PATH = 1  # the edge is on its tree's cheapest path
+REACHED = 2  # the chosen cells reach it
+AGREES = 4  # its own test sends the chosen cell its way
 
-
-@kernel
-def ascend(arena: Arena, scratch: Scratch, frame: Any, goal: Any, patience: int) -> int:
-    """Raise the bound toward `goal.limit` by Polyak steps, until it has stalled `patience` times.
-
-    The features' cells are a candidate at each step; `offer` gets those under `goal.sure`.
-    """
-    edges = 2 * frame.nodes
-    value, price = arena.value[2 * frame.node :][:edges], arena.price[2 * frame.node :][:edges]
-    drift, flags = scratch.drift, scratch.flags
-    for edge in range(edges):
-        scratch.below[edge], drift[edge], scratch.visits[edge] = value[edge] & -frame.step, 0, 0
-    bound, highest, first_gap, stride = 0, -NOTHING, 0, FIRST_STRIDE
-    for step in range(MOST_STEPS):
-        goal.work += frame.nodes + frame.cells // 2 + 20
-        bound = (
-            frame.constant
-            + _trees_pay(arena, scratch, frame)
-            - _features_collect(arena, scratch, frame)
-        )
-        if _rounded_up(frame, bound) >= goal.limit:
-            break
-        _flag_edges(arena, scratch, frame)
-        score, coarse = frame.constant, frame.constant
-        for edge in range(edges):
-            reached = value[edge] if flags[edge] & REACHED else 0
-            score, coarse = score + reached, coarse + (reached & -frame.step)
-        norm = _steer(flags, price, drift, scratch.visits)
-        if score < goal.sure:
-            _place_picks(arena, scratch, frame)
-            offer(scratch, goal, score)
-        if coarse < goal.limit <= score:  # the fractions matter here, so count them from now on
-            frame.step = 1
-            break
-        if bound <= highest:  # the limit may be out of reach, so shorten the steps, then branch
-            stride *= 0.7
-            patience -= 1
-        if score < goal.limit or norm == 0 or patience == 0 or step == MOST_STEPS - 1:
-            break
-        gap = _rounded_up(frame, goal.limit) - frame.step // 2 - bound
-        highest, first_gap = max(highest, bound), first_gap if step else gap
-        length = f32(stride * max(gap + OVERSHOOT * first_gap, 0) / norm)
-        half, cap, mask = goal.grain >> 1, goal.cap, -goal.grain
-        for edge in range(edges):
-            moved = price[edge] + i64(length * drift[edge]) + half
-            price[edge] = min(max(moved, 0), cap) & mask
-    return _rounded_up(frame, bound)
+MOMENTUM = 0.8
 
 
 @kernel
-def _rounded_up(frame: Any, score: int) -> int:
-    """Up to `constant` plus a multiple of `step`. In a forest that gains up to a vote."""
-    rounded: int = score + ((frame.constant - score) & (frame.step - 1))
+def start_ascent(search: Search, level: Any) -> None:
+    """Reset the scratch arrays. A split's prices will move faster the more its leaves differ."""
+    scratch, nodes = search.scratch, search.stack.nodes[level.first_node :]
+    value = search.stack.value[2 * level.first_node :]
+    lowest, highest, step = scratch.cost_below, scratch.highest_below, level.step
+    for edge in range(2 * level.nodes):
+        lowest[edge] = highest[edge] = value[edge] & -step
+        scratch.direction[edge] = scratch.visits[edge] = 0
+    scale = scratch.step_scale
+    scale[0] = scale[1] = 0
+    for back in range(1, level.nodes):
+        index = u32(level.nodes - back)
+        above, left, right = nodes[index].parent_edge, u32(2 * index), u32(2 * index + 1)
+        low, high = min(lowest[left], lowest[right]), max(highest[left], highest[right])
+        lowest[above], highest[above] = low, high
+        scale[left] = scale[right] = f32(high - low + 1)
+    for edge in range(2 * level.nodes):
+        scale[edge] = math.sqrt(scale[edge])
+
+
+@kernel
+def rounded_up(level: Any, bound: int) -> int:
+    """Up to the level's constant plus a multiple of its step, which in a forest is a vote."""
+    rounded: int = bound + ((level.constant - bound) & (level.step - 1))
     return rounded
 
 
 @kernel
-def offer(scratch: Scratch, goal: Any, score: int) -> None:
-    """Keep `scratch.point` as the best found. While minimising, only better ones now matter."""
-    goal.least = score
-    copy(scratch.point, scratch.best)
-    if goal.gap >= 0:
-        goal.sure, goal.limit = score, score + goal.gap
-
-
-@kernel
-def _trees_pay(arena: Arena, scratch: Scratch, frame: Any) -> int:
-    """The cheapest paths, less every left price. `pull` is what a test's right side adds."""
-    nodes, price = arena.nodes[frame.node :], arena.price[2 * frame.node :]
-    below, pull, flags = scratch.below, scratch.pull, scratch.flags
-    for test in range(frame.tests):
-        pull[test] = 0
+def trees_pay(search: Search, level: Any) -> int:
+    """The cost of the cheapest paths, less the prices of all left edges."""
+    scratch, nodes = search.scratch, search.stack.nodes[level.first_node :]
+    price = search.stack.price[2 * level.first_node :]
+    cost_below, premium, flags = scratch.cost_below, scratch.right_premium, scratch.edge_flags
+    for test in range(level.tests):
+        premium[test] = 0
     total = 0
-    for back in range(1, frame.nodes):
-        index = u32(frame.nodes - back)
+    for back in range(1, level.nodes):
+        index = u32(level.nodes - back)
         node, left, right = nodes[index], u32(2 * index), u32(2 * index + 1)
-        by_left, by_right = below[left] + price[left], below[right] + price[right]
+        above, left_price, right_price = node.parent_edge, price[left], price[right]
+        by_left, by_right = cost_below[left] + left_price, cost_below[right] + right_price
         cheapest = min(by_left, by_right)
-        total += cheapest * (node.up == ROOT) - price[left]
-        pull[node.test] += price[right] - price[left]
-        below[node.up] = cheapest
+        total += (cheapest if above == ROOT else 0) - left_price
+        premium[node.test] += right_price - left_price
+        cost_below[above] = cheapest
         flags[right] = by_right < by_left
     return total
 
 
 @kernel
-def _features_collect(arena: Arena, scratch: Scratch, frame: Any) -> int:
-    cells, runs = arena.cells[frame.cell :], arena.runs[frame.run :]
-    profit, pull = scratch.profit, scratch.pull
-    for cell in range(frame.cells + 1):
-        profit[cell] = 0
-    for index in range(frame.runs):
+def features_collect(search: Search, level: Any) -> int:
+    """Choose each feature's cell, and total their earnings. It follows `trees_pay`."""
+    scratch, stack = search.scratch, search.stack
+    cells, runs = stack.cells[level.first_cell :], stack.runs[level.first_run :]
+    earnings, count = scratch.earnings, level.cells
+    for cell in range(count + 1):
+        earnings[cell] = 0
+    for index in range(level.runs):  # for now, the change from the cell before
         run = runs[index]
-        profit[run.low] += pull[run.test]
-        profit[run.high] -= pull[run.test]
+        low, high, premium = run.low, run.high, scratch.right_premium[run.test]
+        earnings[low] += premium
+        earnings[high] -= premium
     total = running = 0
     cell = u32(0)
-    while cell < frame.cells:
-        feature, most, pick = cells[cell].feature, running + profit[cell], cell
-        while cell < frame.cells and cells[cell].feature == feature:
-            running += profit[cell]
-            pick = cell if running > most else pick
+    while cell < count:
+        feature, most, chosen = cells[cell].feature, -INFINITY, cell
+        while cell < count and cells[cell].feature == feature:
+            running += earnings[cell]
+            earnings[cell] = running
+            chosen = cell if running > most else chosen
             most = max(most, running)
             cell = u32(cell + 1)
-        scratch.pick[feature] = pick
+        scratch.chosen_cell[feature] = chosen
         total += most
     return total
 
 
 @kernel
-def _flag_edges(arena: Arena, scratch: Scratch, frame: Any) -> None:
-    """Mark the trees' cheapest paths, the picked cells' own paths, and the edges that agree."""
-    nodes, runs, side, flags = (
-        arena.nodes[frame.node :],
-        arena.runs[frame.run :],
-        scratch.side,
-        scratch.flags,
-    )
-    for test in range(frame.tests):
+def flag_edges(search: Search, level: Any) -> None:
+    """Set each edge's flags, from the cheapest paths and the chosen cells."""
+    scratch, stack = search.scratch, search.stack
+    nodes, runs = stack.nodes[level.first_node :], stack.runs[level.first_run :]
+    side, flags = scratch.chosen_side, scratch.edge_flags
+    for test in range(level.tests):
         side[test] = 0
-    for index in range(frame.runs):
+    for index in range(level.runs):
         run = runs[index]
-        side[run.test] |= u32(scratch.pick[run.feature] - run.low) < run.high - run.low
+        side[run.test] |= u32(scratch.chosen_cell[run.feature] - run.low) < run.high - run.low
     flags[0], flags[1] = ON_PATH | REACHED | AGREES, 0
-    for index in range(1, frame.nodes):
+    for index in range(1, level.nodes):
         node, left, right = nodes[index], u32(2 * index), u32(2 * index + 1)
         rightward = flags[right] * ON_PATH + side[node.test] * (REACHED | AGREES)
-        above = flags[node.up] | AGREES
+        above = flags[node.parent_edge] | AGREES
         flags[left], flags[right] = above & ~rightward, above & rightward
 
 
-@loose_kernel
-def _steer(flags: Array, price: Array, drift: Array, visits: Array) -> float:
-    """Update the direction of the prices, and return its squared length."""
+@kernel
+def chosen_score(search: Search, level: Any) -> tuple[int, int, int]:
+    """The chosen cells' score; the same as the bound counts it; and all bits of their leaves."""
+    value, flags = search.stack.value[2 * level.first_node :], search.scratch.edge_flags
+    score, coarse, bits, mask = level.constant, level.constant, 0, -level.step
+    for edge in range(2 * level.nodes):
+        reached = value[edge] & -i64(flags[edge] & REACHED != 0)
+        score += reached
+        coarse += reached & mask
+        bits |= reached
+    return score, coarse, bits
+
+
+@kernel
+def place_chosen_cells(search: Search, level: Any) -> None:
+    """Make `search.point` the point of the chosen cells."""
+    cells = search.stack.cells[level.first_cell :]
+    for cell in range(level.cells):
+        feature = cells[cell].feature
+        search.point[feature] = cells[search.scratch.chosen_cell[feature]].origin
+
+
+@inexact_kernel
+def update_direction(search: Search, level: Any) -> float:
+    """Add the subgradient to the prices' direction, and return that direction's squared length."""
+    scratch, price = search.scratch, search.stack.price[2 * level.first_node :]
+    flags, direction, visits = scratch.edge_flags, scratch.direction, scratch.visits
     norm = f32(0)
-    for edge in range(len(price)):
-        on_path = f32(flags[edge] & ON_PATH)
-        moved = on_path - f32(flags[edge] >> 2) + f32(MOMENTUM) * drift[edge]
+    for edge in range(2 * level.nodes):
+        on_path, agrees = f32(flags[edge] & ON_PATH), f32(flags[edge] & AGREES != 0)
+        moved = on_path - agrees + f32(MOMENTUM) * direction[edge]
         moved = moved if price[edge] > 0 else max(moved, f32(0))
-        drift[edge] = moved
+        direction[edge] = moved
         visits[edge] += on_path
-        norm += moved * moved
+        norm += moved * moved * scratch.step_scale[edge]
     return norm
 
 
-@kernel
-def _place_picks(arena: Arena, scratch: Scratch, frame: Any) -> None:
-    cells = arena.cells[frame.cell :]
-    for cell in range(frame.cells):
-        feature = cells[cell].feature
-        scratch.point[feature] = cells[scratch.pick[feature]].origin
-
-
-@kernel
-def choose_branch(arena: Arena, scratch: Scratch, frame: Any) -> None:
-    """Take the test on which the trees' paths disagreed most, counting along its whole feature."""
-    nodes, tests = arena.nodes[frame.node :], arena.tests[frame.test :]
-    own, along = scratch.wanted, scratch.wanted[2 * frame.tests :]
-    for index in range(2 * (frame.tests + frame.cells + 1)):
-        own[index] = 0
-    for index in range(1, frame.nodes):
-        own[2 * nodes[index].test] += scratch.visits[2 * index]
-        own[2 * nodes[index].test + 1] += scratch.visits[2 * index + 1]
-    cells = arena.cells[frame.cell :]
-    most, first_test, first_cell = -1.0, 0, 0
-    while first_test < frame.tests:
-        feature, end_test, end_cell, total = tests[first_test].feature, first_test, first_cell, 0.0
-        while end_cell < frame.cells and cells[end_cell].feature == feature:
-            end_cell += 1
-        while end_test < frame.tests and tests[end_test].feature == feature:
-            cut = min(max(tests[end_test].cut, first_cell), end_cell - 1)
-            along[2 * cut] += own[2 * end_test]
-            along[2 * cut + 1] += own[2 * end_test + 1]
-            total += own[2 * end_test] + own[2 * end_test + 1]
-            end_test += 1
-        for cell in range(first_cell + 1, end_cell):
-            along[2 * cell] += along[2 * cell - 2]
-            mirrored = first_cell + end_cell - 1 - cell
-            along[2 * mirrored + 1] += along[2 * mirrored + 3]
-        for test in range(first_test, end_test):
-            left, right = own[2 * test], own[2 * test + 1]
-            discord = total * (left if scratch.side[test] else right)
-            if tests[test].cut != UNORDERED:
-                cut = min(max(tests[test].cut, first_cell), end_cell - 1)
-                discord = along[2 * cut] * along[2 * cut + 1]
-            discord += 0.01 * (left + right)
-            if discord > most:
-                most, frame.branch, frame.side = discord, test, scratch.side[test]
-        first_test, first_cell = end_test, end_cell
+@inexact_kernel
+def move_prices(search: Search, level: Any, length: float) -> None:
+    """Take one step. Every price stays a multiple of the grain, from 0 to the cap."""
+    scratch, price = search.scratch, search.stack.price[2 * level.first_node :]
+    cap, grain = search.state.price_cap, search.state.price_grain
+    factor, furthest = f32(length), f32(cap)
+    for edge in range(2 * level.nodes):
+        change = factor * scratch.direction[edge] * scratch.step_scale[edge]
+        change = min(max(change, -furthest), furthest)  # or the cast could overflow
+        moved = price[edge] + i64(change) + (grain >> 1)
+        price[edge] = min(max(moved, 0), cap) & -grain

@@ -1,174 +1,250 @@
-"""Depth-first branch and bound for a point whose score is under a limit.
+"""Depth-first branch and bound for a point that breaks a target, or for the least score.
 
-A candidate under `goal.sure` is kept at once. Between that and `goal.limit` only the caller can
-judge, so the search narrows to a region of equal score, reports it, and can then go on.
+A point that is certain to break the target is reported at once. Between that and a score that is
+certain to meet it, only the caller can judge. The search then narrows to a region of equal score,
+reports one of its points as a near miss, and can go on afterwards.
+
+Rounds of annealing take turns with the branching. A witness only ever saves work.
 """
 
-from typing import Any, NamedTuple
+import math
+from typing import Any
 
-from xenc_runner.families.trees.kernels import copy, entry, kernel
-from xenc_runner.families.trees.kernels.arena import NOTHING, Arena, Scratch
-from xenc_runner.families.trees.kernels.bound import ascend, choose_branch, offer
-from xenc_runner.families.trees.kernels.climb import Climber, descend, place
-from xenc_runner.families.trees.kernels.restrict import restrict
+from xenc_runner.families.trees.kernels.annealing import load_annealer, sweep
+from xenc_runner.families.trees.kernels.bound import (
+    chosen_score,
+    features_collect,
+    flag_edges,
+    move_prices,
+    place_chosen_cells,
+    rounded_up,
+    start_ascent,
+    trees_pay,
+    update_direction,
+)
+from xenc_runner.families.trees.kernels.branching import (
+    allow_side,
+    branch_above_inexact_leaf,
+    choose_branch,
+    has_room,
+    rule_out_cells,
+)
+from xenc_runner.families.trees.kernels.compiling import copy, entry, i64, kernel
+from xenc_runner.families.trees.kernels.evaluation import remainder_at
+from xenc_runner.families.trees.kernels.layout import (
+    INEXACT_BITS,
+    INFINITY,
+    LocalSearch,
+    Objectives,
+    Search,
+)
+from xenc_runner.families.trees.kernels.local_search import is_witness, place
+from xenc_runner.families.trees.kernels.restrict import restrict, restrict_model
 from xenc_schemas.base import Array
 
-EXHAUSTED, FOUND, DOUBTFUL, PAUSED, FULL, IMPROVED = range(6)
-FRESH, FIRST_SIDE, SECOND_SIDE, DONE = range(4)
+# Why the search came back.
+EXHAUSTED = 0  # every level is closed
+FOUND = 1  # `search.best` is a witness
+NEAR_MISS = 2  # `search.point` may be one
+PAUSED = 3  # the work is spent
+FULL = 4  # the stack or the log must grow
+
+UNBOUNDED, FIRST_SIDE, SECOND_SIDE, DONE = range(4)  # a level's stage: what is next for it
+CLOSED, SHORT, TIED, TIED_EXACTLY = range(4)  # how an ascent ended; see `_ascend`
+
 ROOT_PATIENCE, CHILD_PATIENCE = 3, 2
-
-
-class Search(NamedTuple):
-    """`bases` holds one whole forest a direction; the last entry marks where they end.
-
-    A `log` that is not empty receives the proof in pairs: a certificate's step and 0, or after a
-    leaf's step, an edge and its price.
-    """
-
-    arena: Arena
-    scratch: Scratch
-    bases: Array
-    goal: Array
-    log: Array
+STRIDE_DECAY, OVERSHOOT, MOST_STEPS = 0.7, 0.3, 24
+FIRST_SWEEPS = 8
+HOT, COLD = 0.4, 0.1  # a round's first and last temperature, as shares of the leaves' spread
 
 
 @entry
 def advance(
-    search: Search,
-    climber: Climber,
-    fresh: bool,
-    base: int,
-    cells: Array,
-    start: Array,
-    sure: int,
-    limit: int,
-    gap: int,
-    work: int,
+    search: Search, local: LocalSearch, target: Array, box: Array, start: Array, work: int
 ) -> int:
-    """Begin on a box if `fresh`, then run. To minimise, give a `gap` and a `start` in the box."""
-    goal, scratch = search.goal[0], search.scratch
-    if fresh:
-        copy(cells, scratch.allowed)
-        begin(search, base, sure, limit, gap)
-        if gap >= 0:
-            _polish(search, climber, base, cells, start)
-    until = goal.work + work
-    while True:
-        outcome = run(search, until)
-        if outcome != IMPROVED:
-            return outcome
-        _polish(search, climber, base, cells, scratch.best)
+    """Begin on `target[0]`, or go on if `target` is empty. Return after about this much work.
+
+    To ask for the least score, give a point of the box as `start`; else leave that empty.
+    """
+    search.work[0] = 0
+    if len(target):
+        copy(box, search.scratch.allowed)
+        if len(start):
+            place(local, target[0].objective, start)
+        begin(search, local, target[0], len(start) > 0)
+    return run(search, local.objectives, work)
 
 
 @kernel
-def _polish(search: Search, climber: Climber, base: int, cells: Array, point: Array) -> None:
-    """Take the bottom of the local search from this point as the best so far."""
-    root, goal, count = search.arena.frames[0], search.goal[0], 0
-    live, movable = search.arena.cells[root.cell :], search.scratch.pick
-    for cell in range(root.cells):
-        if cell == 0 or live[cell].feature != live[cell - 1].feature:
-            movable[count] = live[cell].feature
-            count += 1
-    place(climber, base, point)
-    goal.least = goal.sure = descend(climber, base, cells, movable[:count], -1)
-    goal.limit = goal.sure + goal.gap
-    copy(climber.at[base], search.scratch.best)
+def begin(search: Search, local: LocalSearch, target: Any, minimising: bool) -> None:
+    """Start on the box in `scratch.allowed`. To minimise, the local search must be in that box."""
+    state, annealing, objective = search.state, search.annealer.state, target.objective
+    state.objective, state.holds_from = objective, target.holds_from
+    state.witness_below, state.likely_below = target.witness_below, target.likely_below
+    state.minimising, state.limit = minimising, target.holds_from
+    state.depth = state.found = state.log_length = 0
+    state.lowest_seen = state.best_units = INFINITY
+    restrict_model(search, local.objectives, objective, search.stack.levels[0])
+    copy(search.point, search.best)
+    if minimising:
+        _examine(search, local.objectives, local.scores[objective], local.points[objective])
+    annealing.features = annealing.sweep = annealing.work = 0
+    annealing.sweeps = FIRST_SWEEPS
+    annealing.next_round = search.work[0]
 
 
 @kernel
-def begin(search: Search, base: int, sure: int, limit: int, gap: int) -> None:
-    """Start on the box in `scratch.allowed`. A `gap` of 0 or more asks for the minimum."""
-    goal, frames, top = search.goal[0], search.arena.frames, search.bases[len(search.bases) - 1]
-    goal.sure, goal.limit, goal.gap, goal.least = sure, limit, gap, NOTHING
-    goal.depth = goal.logged = 0
-    frames[0] = top
-    restrict(search.arena, search.scratch, search.bases[base], frames[0])
-    goal.work += search.bases[base].nodes // 2 + search.bases[base].cells
-
-
-@kernel
-def run(search: Search, until: int) -> int:
-    """Go on until something is to be reported, or `goal.work` reaches `until`."""
-    arena, scratch, goal = search.arena, search.scratch, search.goal[0]
-    while goal.depth >= 0:
-        frame = arena.frames[goal.depth]
-        if frame.stage == DONE:
-            goal.depth -= 1
-        elif not _has_room(search, frame):
+def run(search: Search, objectives: Objectives, until: int) -> int:
+    """Go on until there is something to report, or the count of work reaches `until`."""
+    state, levels = search.state, search.stack.levels
+    while state.depth >= 0 and not state.found:
+        level = levels[state.depth]
+        if level.stage == DONE:
+            state.depth -= 1
+        elif search.work[0] >= until and level.stage != UNBOUNDED:
+            return PAUSED
+        elif not has_room(search, level):
             return FULL
-        elif frame.stage != FRESH:
-            if goal.work >= until:
-                return PAUSED
-            _descend(search, frame)
+        elif level.stage == UNBOUNDED:
+            if _bound_level(search, objectives, level):
+                return NEAR_MISS
+        elif search.work[0] >= search.annealer.state.next_round and len(search.log) == 0:
+            _anneal(search, objectives)
         else:
-            frame.stage = DONE
-            bound, before = frame.constant, goal.least
-            if frame.nodes > 1:
-                bound = ascend(
-                    arena, scratch, frame, goal, CHILD_PATIENCE if goal.depth else ROOT_PATIENCE
-                )
-            elif bound < goal.sure:
-                offer(scratch, goal, bound)
-            if goal.least < goal.sure:
-                return FOUND
-            if bound < goal.limit and frame.nodes > 1:
-                choose_branch(arena, scratch, frame)
-                frame.stage = FIRST_SIDE
-            if len(search.log):
-                _log(search, frame)
-            elif bound < goal.limit and frame.nodes == 1:
-                return DOUBTFUL
-            elif goal.least < before:
-                return IMPROVED
+            side = level.branch_side ^ (level.stage == SECOND_SIDE)
+            level.stage += 1
+            if allow_side(search, level, side):
+                state.depth += 1
+                restrict(search, level, levels[state.depth])
+    if state.found:
+        state.found = False
+        return FOUND
     return EXHAUSTED
 
 
 @kernel
-def _has_room(search: Search, frame: Any) -> bool:
-    """Whether a child of this size would fit, and the frame's part of the log."""
-    arena, goal = search.arena, search.goal[0]
-    return (
-        goal.depth + 1 < len(arena.frames)
-        and frame.node + 2 * frame.nodes < len(arena.nodes)
-        and frame.test + 2 * frame.tests < len(arena.tests)
-        and frame.run + 2 * frame.runs < len(arena.runs)
-        and frame.cell + 2 * frame.cells < len(arena.cells)
-        and (len(search.log) == 0 or goal.logged + 4 * frame.nodes < len(search.log))
-    )
+def _examine(search: Search, objectives: Objectives, score: int, point: Array) -> None:
+    """Keep a point if it is a witness or, while minimising, if its exact score is the least yet."""
+    state = search.state
+    state.lowest_seen = min(state.lowest_seen, score)
+    if is_witness(objectives, state, score, point):
+        state.found = True
+        copy(point, search.best)
+    elif state.minimising:
+        remainder, bits = (
+            remainder_at(objectives, state.objective, point),
+            objectives.fraction_bits[0],
+        )
+        units, fraction = score + (remainder >> bits), remainder & ((1 << bits) - 1)
+        if units < state.best_units or (
+            units == state.best_units and fraction < state.best_fraction
+        ):
+            state.best_units, state.best_fraction = units, fraction
+            state.limit = units + (fraction > 0)
+            copy(point, search.best)
 
 
 @kernel
-def _descend(search: Search, frame: Any) -> None:
-    arena, allowed, goal = search.arena, search.scratch.allowed, search.goal[0]
-    side = frame.side ^ (frame.stage == SECOND_SIDE)
-    frame.stage += 1
-    cells, runs = arena.cells[frame.cell :], arena.runs[frame.run :]
-    feature = arena.tests[frame.test + frame.branch].feature
-    for cell in range(frame.cells):
-        allowed[cell] = (cells[cell].feature != feature) | (side == 0)
-    for index in range(frame.runs):
-        if runs[index].test == frame.branch:
-            for cell in range(runs[index].low, runs[index].high):
-                allowed[cell] = side
-    goal.depth += 1
-    child = arena.frames[goal.depth]
-    child.node, child.test = frame.node + frame.nodes, frame.test + frame.tests
-    child.run, child.cell, child.stage = frame.run + frame.runs, frame.cell + frame.cells, FRESH
-    restrict(arena, search.scratch, frame, child)
-    goal.work += frame.nodes + frame.cells
-
-
-@kernel
-def _log(search: Search, frame: Any) -> None:
-    arena, log, goal = search.arena, search.log, search.goal[0]
-    head, end = goal.logged, goal.logged + 2
-    log[head + 1] = 0
-    if frame.stage == FIRST_SIDE:
-        log[head] = 2 * arena.tests[frame.test + frame.branch].origin + frame.side
+def _bound_level(search: Search, objectives: Objectives, level: Any) -> bool:
+    """Close a new level or choose its branch. True if it is closed around a near miss."""
+    state, level.stage = search.state, DONE
+    if level.nodes == 1:
+        if level.constant < state.limit:
+            _examine(search, objectives, level.constant, search.point)
+        near_miss = level.constant < state.limit
     else:
-        for edge in range(2, 2 * frame.nodes):
-            log[end] = 2 * arena.nodes[frame.node + (edge >> 1)].origin + (edge & 1)
-            log[end + 1] = arena.price[2 * frame.node + edge]
-            end += 2 * (log[end + 1] > 0)
+        ending, bound = _ascend(search, objectives, level)
+        near_miss = ending == TIED_EXACTLY
+        if ending in (SHORT, TIED) and not state.found:
+            gap = rounded_up(level, state.limit) - level.step + 1 - bound
+            if len(search.log) or rule_out_cells(search, level, gap):
+                level.stage = FIRST_SIDE
+                choose_branch(search, level)
+                if ending == TIED:
+                    branch_above_inexact_leaf(search, level)
+    if len(search.log):
+        _log(search, level)
+        return False
+    return near_miss and not (state.found or state.minimising)
+
+
+@kernel
+def _ascend(search: Search, objectives: Objectives, level: Any) -> tuple[int, int]:
+    """Raise the bound by Polyak steps until it stalls. Return how that ended, and the bound.
+
+    CLOSED: the bound reached the limit. SHORT: it did not. TIED: the chosen cells are under the
+    limit, yet no witness. TIED_EXACTLY: also, no point of the level has a lower exact score.
+    """
+    state = search.state
+    patience = CHILD_PATIENCE if state.depth else ROOT_PATIENCE
+    highest, first_gap, stride = -INFINITY, 0, 1.0
+    start_ascent(search, level)
+    for step in range(MOST_STEPS + 1):
+        search.work[0] += level.nodes + level.cells // 2 + level.runs // 2 + 20
+        bound = level.constant + trees_pay(search, level) - features_collect(search, level)
+        if rounded_up(level, bound) >= state.limit:
+            return CLOSED, bound
+        flag_edges(search, level)
+        norm = update_direction(search, level)
+        score, coarse, bits = chosen_score(search, level)
+        if score < state.limit:
+            place_chosen_cells(search, level)
+            _examine(search, objectives, score, search.point)
+            if rounded_up(level, bound) >= state.limit:
+                return CLOSED, bound
+        if score < state.limit:
+            is_least = rounded_up(level, bound) >= score and bits & INEXACT_BITS == 0
+            if is_least and (state.exact_atom or state.minimising):
+                return TIED_EXACTLY, bound
+            if state.found or rounded_up(level, bound) >= coarse or step == MOST_STEPS:
+                return TIED, bound
+        elif coarse < state.limit:  # the fractions of a vote matter here, so count them from now on
+            level.step = 1
+            break
+        if bound <= highest:  # the limit may be out of reach, so shorten the steps, then branch
+            stride *= STRIDE_DECAY
+            patience -= 1
+        if norm == 0 or patience == 0 or step == MOST_STEPS:
+            break
+        gap = rounded_up(level, state.limit) - level.step // 2 - bound
+        highest, first_gap = max(highest, bound), first_gap if step else gap
+        move_prices(search, level, stride * max(gap + OVERSHOOT * first_gap, 0) / norm)
+    return SHORT, bound
+
+
+@kernel
+def _anneal(search: Search, objectives: Objectives) -> None:
+    """One sweep of the current round."""
+    state, annealing, started = search.state, search.annealer.state, search.work[0]
+    if annealing.features == 0:
+        load_annealer(search)
+    temperature = annealing.spread * (HOT + (COLD - HOT) * annealing.sweep / (annealing.sweeps - 1))
+    aim = min(state.limit, state.lowest_seen)
+    score = sweep(search, temperature, aim)
+    if score < aim:
+        _examine(search, objectives, score, search.annealer.candidate)
+    annealing.work += search.work[0] - started
+    annealing.sweep += 1
+    if annealing.sweep == annealing.sweeps:
+        annealing.next_round = search.work[0] + i64(
+            annealing.work * math.sqrt(annealing.sweeps / 2)
+        )
+        annealing.sweep, annealing.sweeps = 0, 2 * annealing.sweeps
+
+
+@kernel
+def _log(search: Search, level: Any) -> None:
+    stack, log, state = search.stack, search.log, search.state
+    head, end = state.log_length, state.log_length + 2
+    log[head + 1] = 0
+    if level.stage == FIRST_SIDE:
+        log[head] = 2 * stack.tests[level.first_test + level.branch_test].origin + level.branch_side
+    else:
+        for edge in range(2, 2 * level.nodes):
+            price = stack.price[2 * level.first_node + edge]
+            if price > 0:
+                log[end] = 2 * stack.nodes[level.first_node + (edge >> 1)].origin + (edge & 1)
+                log[end + 1] = price
+                end += 2
         log[head] = (head - end) >> 1
-    goal.logged = end
+    state.log_length = end
