@@ -179,7 +179,7 @@ def _verification(entry: _Entry) -> str:
 
 
 def _notes(entry: _Entry) -> str:
-    notes = [phrases.widening(entry.record)]
+    notes = [phrases.widening(entry.record), phrases.limits(entry.record.limits, most=None)]
     if entry.verified:
         notes.append(entry.verdict.message or "")
     if entry.verdict.unchecked:

@@ -89,10 +89,10 @@ class Regions:
         if self.problem.body.reads_numbers:  # a sentinel is then a way to be missing, and no end
             for index, sentinel in self._sentinels.items():
                 if bounded[index]:
+                    may_miss[index] = low[index] <= sentinel <= high[index]
                     whole = bool(box.whole[index])
                     low[index] = _clear_of(sentinel, low.item(index), 1, whole=whole)
                     high[index] = _clear_of(sentinel, high.item(index), -1, whole=whole)
-                    may_miss[index] = low[index] < sentinel < high[index]
         narrowed = Box(box.cells, low, high, box.whole)
         possible = grid.inhabited(narrowed)
         possible[grid.missing] = may_miss

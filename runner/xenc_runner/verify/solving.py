@@ -1,27 +1,29 @@
 """Checks a record that has no certificate, by solving again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from xenc_encoder.decision import class_claim
-from xenc_encoder.domain import outside
+from xenc_encoder.domain import outside, summarise
 from xenc_runner.core.answers import Holds
 from xenc_runner.core.point import Point, changed
 from xenc_runner.explain import claims
-from xenc_runner.explain.case import Case
+from xenc_runner.explain.case import Case, without
 from xenc_runner.explain.check import check, checked
 from xenc_runner.explain.request import Request
-from xenc_runner.explain.rules import kept_by, under_rule
+from xenc_runner.explain.rules import kept_by, narrowed, under_rule
 from xenc_runner.session.engine import Engine
 from xenc_runner.session.questions import RowQuestions
 from xenc_runner.session.rows import Rows
 from xenc_runner.session.workspace import Workspace
+from xenc_runner.verify import standins
 from xenc_runner.verify.checker.semantics import Refusal, require
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import atom_of
+from xenc_schemas.claim import Question
 from xenc_schemas.errors import SolverError, TableError, UsageError
 from xenc_schemas.ranges import Range
 from xenc_schemas.result import Explanation
@@ -43,11 +45,9 @@ class Resolver:
         self.problem, self.decision = engine.problem, engine.problem.model.decision
         self.regression = self.decision.task == "regression"
         self.request = Request(timeout=timeout, within=0.0 if self.regression else None)
-        grid, domain = self.problem.grid, self.problem.domain
+        domain = self.problem.domain
         self.tolerance = 1e-6 * min(self.problem.body.magnitude(domain), 1)  # other tools round
-        # A record holds only the kept values, so any point of the domain stands in for the rest.
-        numbers = np.clip(0, *grid.spans(domain))[grid.first_cells(domain.cells)]
-        self.filler = [engine.display.value(*pair) for pair in enumerate(numbers.tolist())]
+        self.filler = standins.any_point(engine.display)
 
     def check(self, record: Explanation) -> list[str]:
         """Raises Refusal, or returns the statements that need the whole row to check."""
@@ -63,15 +63,20 @@ class Resolver:
     def _check(self, workspace: Workspace, record: Explanation) -> list[str]:
         kept = [*map(self.find, record.features)]
         require(len(set(kept)) == len(kept), "it names a feature twice")
-        others = self.filler
+        limits = {self.find(name): Range.from_stated(own) for name, own in (record.limits or {}).items()}
+        others = list(self.filler)
+        for index, limit in limits.items():
+            others[index] = standins.value_within(self.engine.display, index, limit, others[index])
         if record.kind == "contrastive":
             require(record.witness, "a contrastive record needs its counterfactual")
             given = {self.find(name): value for name, value in (record.witness or {}).items()}
             others = [given[index] for index in range(len(others))]
         own = dict(zip(kept, record.values, strict=True))
         row = self._row([own.get(index, value) for index, value in enumerate(others)])
-        case = self._case(workspace, row, record)
-        summary = self.problem.domain_summary
+        known = range(len(others)) if record.kind == "contrastive" else kept
+        case = self._within(workspace, self._case(workspace, row, record), record, limits, known)
+        model = self.problem.model
+        summary = summarise(model.features, model.domain, record.radius)
         require(record.domain in (None, summary), f"its domain is not {summary!r}")
 
         unchecked = ["score"]
@@ -79,6 +84,8 @@ class Resolver:
             unchecked.append("probability")
         if self.regression:
             unchecked.append("prediction")
+        if not {*limits, *workspace.regions.moves} <= set(known):
+            unchecked.append("that its limits are the row's")
         if self._widened_elsewhere(case, record, kept):
             unchecked.append(_WIDENED)
         if record.kind == "contrastive":
@@ -103,6 +110,33 @@ class Resolver:
         case = case.with_claim((*of_class, *stated))
         require(not case.breaks(case.row), "a point with its values misses its claim")
         return case
+
+    def _within(
+        self,
+        workspace: Workspace,
+        case: Case,
+        record: Explanation,
+        limits: Mapping[int, Range],
+        known: Collection[int],
+    ) -> Case:
+        """The case over the record's own limits, since a stand-in's neighbours are not the row's.
+
+        For the features whose values are `known`, those must agree with the domain.
+        """
+        grid, box = self.problem.grid, workspace.regions.widened(case.cells, case.numbers)
+        for feature, limit in limits.items():
+            box = narrowed(self.problem, box, feature, limit)
+        holds_row = not outside(grid, box, case.cells, case.numbers).any()
+        require(holds_row, "its limits leave out the row")
+        for feature in known:
+            by_rank = record.radius is not None and not grid.categorical[feature]
+            stated, allowed = limits.get(feature), case.limits.get(feature)
+            if by_rank and stated is not None:
+                allowed = stated if allowed is None else stated.intersection(allowed)
+            name = self.problem.names[feature]
+            require(stated == allowed, f"its limits on {name!r} are not the row's")
+        together = tuple(tuple(map(self.find, group)) for group in record.together or ())
+        return replace(case, question=Question(box, case.claim), limits=limits, together=together)
 
     def _widened_elsewhere(self, case: Case, record: Explanation, kept: list[int]) -> bool:
         """Whether the record says that the domain grew for a feature whose value it leaves out."""
@@ -167,4 +201,8 @@ class Resolver:
             fixed[feature] = True
             needed = isinstance(case.suffices(fixed), Holds)
             require(needed, f"it is not shown that {self.problem.names[feature]!r} must change")
+            if record.together:
+                fixed = ~without(case.closed(changed(witness, case.row)), case.unit(feature))
+                needed = isinstance(case.suffices(fixed), Holds)
+                require(needed, f"the group of {self.problem.names[feature]!r} need not change")
         return []

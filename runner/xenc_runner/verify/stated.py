@@ -11,6 +11,7 @@ from xenc_schemas.result import Explanation
 #: Another tool's record needs only `features`, `values` and `prediction`. It is then judged as a
 #: claim to be proved.
 _DEFAULTS = {"row": 0, "prediction": None, "score": None, "status": "proved"}
+_OF_WHOLE_GROUPS = ("abductive", "minimum", "inflated")
 
 
 class Stated(NamedTuple):
@@ -42,6 +43,8 @@ def read(data: Any) -> Stated:
         record = msgspec.convert(fields, Explanation)
         for name in record.ranges or ():
             well_formed(data["ranges"][name])
+        for name in record.limits or ():
+            well_formed(data["limits"][name])
     except (msgspec.ValidationError, ValueError, RecursionError) as cause:
         raise Refusal(f"it is malformed: {cause}") from None
     _check_shape(record)
@@ -52,6 +55,12 @@ def _check_shape(record: Explanation) -> None:
     require(len(record.features) == len(record.values), "it needs one value a feature")
     if record.ranges is not None:
         require(record.ranges.keys() == set(record.features), "its ranges are not its features'")
+    grouped = [name for group in record.together or () for name in group]
+    require(len(set(grouped)) == len(grouped), "a feature is in two of its groups")
+    for group in record.together or ():
+        named = [name in record.features for name in group]
+        whole = all(named) or not any(named)
+        require(whole or record.kind not in _OF_WHOLE_GROUPS, "it keeps only part of a group")
     if isinstance(record.mct, list):
         require(len(record.mct) == 2, "it is malformed: an MCT is one score or two")
     if record.kind == "contrastive":

@@ -65,7 +65,7 @@ class Verifier:
     def _certified(self, given: Stated, certificate: Certificate) -> Verdict:
         record, checker = given.record, self._checker(certificate)
         model = checker.model
-        domain = summarise(model.features, model.domain)
+        domain = summarise(model.features, model.domain, record.radius)
         note = None
         if model.domain != self.model.domain:
             note = f"only over its own domain: {domain}"
@@ -97,7 +97,7 @@ class Verifier:
             return _verdict(given, "skipped", "it was not solved again")
         _check_names(model, record)
         left_out = self.solve(model, record)
-        checked = set(_SOLVED_FIELDS)
+        checked = _SOLVED_FIELDS | {"limits", "together"}
         if record.kind == "contrastive":
             _check_changes(record)
             checked.add("witness")
@@ -114,6 +114,8 @@ def _verdict(
     unchecked: list[str] | None = None,
 ) -> Verdict:
     row = given.record.row if "row" in given.fields else None
+    if given.record.limits and verdict != "skipped":
+        message = "; ".join(filter(None, [message, "only within its limits near the row"]))
     return Verdict(row, verdict, 1, message, unchecked or [])
 
 
@@ -132,7 +134,7 @@ def _unchecked(given: Stated, checked: set[str]) -> list[str]:
 def _check_names(model: Model, record: Explanation) -> None:
     """A second spelling of a name would be shown to the reader, and hidden from the solver."""
     own = [feature.name for feature in model.features]
-    for field in ("witness", "widened"):
+    for field in ("witness", "widened", "limits"):
         try:
             positions = find_features(own, list(getattr(record, field) or ()))
         except UsageError as cause:

@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
 
-from xenc_runner.verify.checker import figures, semantics
+from xenc_runner.verify.checker import figures, regions, semantics
 from xenc_runner.verify.checker.families.interface import Family
 from xenc_runner.verify.checker.semantics import Box, Span, require
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Certificate, Proof, StatedAtom
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
+from xenc_schemas.domain import Limits
 from xenc_schemas.model import Model
+from xenc_schemas.ranges import Range
 from xenc_schemas.result import Explanation
 
 
@@ -19,8 +21,9 @@ def _spelling(name: str) -> str:
 
 
 class Evidence:
-    """`kept` are the positions of the record's features, and `domain` is widened to hold `row`.
+    """`kept` are the positions of the record's features, and `domain` is the row's region.
 
+    That is the model's domain, widened to hold `row` and narrowed to the record's limits.
     `claim` has the certificate's atoms and those of the predicted class.
     """
 
@@ -37,13 +40,31 @@ class Evidence:
         self.names = certificate.names or [feature.name for feature in model.features]
         self.kept = [self.names.index(name) for name in record.features]
         self.row = self.point(certificate.row)
-        self.domain = [*map(semantics.widened, model.features, domain, self.row)]
+        self._widened = [*map(semantics.widened, model.features, domain, self.row)]
+        self.domain = [*map(self._narrowed, range(len(self.row)))]
+        self._groups = [[*map(self.names.index, group)] for group in record.together or ()]
         self.outcome = self._outcome()
         self._models_domain = domain
         self._witnesses = [*map(self._witness, certificate.witnesses)]
         self._stated = [*map(self._atom, certificate.claim)]
         self._class_atoms = semantics.class_atoms(model.decision, self.outcome)
         self.claim = self._stated + self._class_atoms
+
+    def _narrowed(self, index: int) -> Span:
+        """Only a radius, whose reference is not at hand, may narrow more than the domain does."""
+        family, feature, own = self.family, self.features[index], self.row[index]
+        span, limits = self._widened[index], self.model.domain.get(feature.name, Limits())
+        stated = (self.record.limits or {}).get(self.names[index])
+        if stated is None and not limits.limits_moves:
+            return span
+        allowed = regions.reachable(family, feature, limits, span, own)
+        if stated is not None:
+            span = regions.stated_span(family, feature, span, Range.from_stated(stated))
+        fits = regions.lies_within(feature, own, span) and regions.lies_within(feature, span, allowed)
+        if self.record.radius is None or own.low != own.high:
+            fits = fits and regions.lies_within(feature, allowed, span)
+        require(fits, f"its limits on {self.names[index]!r} are not the row's")
+        return span
 
     def _outcome(self) -> int:
         decision = self.model.decision
@@ -81,7 +102,9 @@ class Evidence:
         self._check_values()
         self._check_prediction()
         self._check_claim()
-        return {"features", "values", "widened", "prediction", "score", "probability", "claim"}
+        require(set(self.record.limits or ()) <= set(self.names), "its limits name no feature")
+        about_row = {"features", "values", "prediction", "score", "probability"}
+        return about_row | {"widened", "limits", "together", "claim"}
 
     def _check_names(self) -> None:
         """A table may spell a name its own way, but never so as to suggest another feature."""
@@ -98,7 +121,7 @@ class Evidence:
         require(self.kept == sorted(set(self.kept)), "its features are repeated or out of order")
         values = [self.certificate.row[feature] for feature in self.kept]
         require(self.record.values == values, "its values are not the row's")
-        spans = zip(self.names, self._models_domain, self.domain, strict=True)
+        spans = zip(self.names, self._models_domain, self._widened, strict=True)
         grown = [name for name, before, after in spans if before != after]
         stated = self.record.widened or []
         require(grown == stated, "`widened` is not where the row leaves the domain")
@@ -130,6 +153,22 @@ class Evidence:
         box = list(self.domain)
         for feature in features:
             box[feature] = self.row[feature]
+        return box
+
+    def groups(self) -> list[list[int]]:
+        """The record's features as they are freed: each with those that go together with it."""
+        found: list[list[int]] = []
+        for feature in self.kept:
+            group = next((own for own in self._groups if feature in own), [feature])
+            if group not in found:
+                found.append(group)
+        return found
+
+    def freed(self, box: Box, features: Sequence[int]) -> Box:
+        """The box with these features free in the row's region."""
+        box = list(box)
+        for feature in features:
+            box[feature] = self.domain[feature]
         return box
 
     def check_holds(self, box: Box, proofs: list[Proof]) -> list[Atom]:

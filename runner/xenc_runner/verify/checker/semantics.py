@@ -9,6 +9,7 @@ from xenc_schemas.base import Value
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
 from xenc_schemas.domain import Limits
 from xenc_schemas.model import Decision, Feature
+from xenc_schemas.ranges import Range
 
 
 class Refusal(Exception):
@@ -83,6 +84,18 @@ def cells_of(feature: Feature, values: list[Value]) -> int:
     cells = 0
     for value in values:
         cells |= point(feature, value).cells
+    return cells
+
+
+def listed_cells(feature: Feature, allowed: Range) -> int:
+    """The cells of a range that lists its values."""
+    if feature.categories is None:  # it may only be missing
+        require(not allowed.categories and not allowed.other, "a number has categories")
+    cells = cells_of(feature, [*(allowed.categories or ())])
+    if allowed.other:
+        cells |= other_cell(feature)
+    if allowed.missing:
+        cells |= missing_cell(feature)
     return cells
 
 

@@ -2,7 +2,7 @@
 
 from xenc_runner.verify.checker import figures
 from xenc_runner.verify.checker.evidence import Evidence
-from xenc_runner.verify.checker.semantics import Box, require, with_span
+from xenc_runner.verify.checker.semantics import Box, require
 
 
 def check(evidence: Evidence) -> set[str]:
@@ -17,11 +17,22 @@ def check_reason(evidence: Evidence, box: Box) -> set[str]:
     (proofs,) = evidence.certificate.proofs
     proved = evidence.check_holds(box, proofs)
     at_row = evidence.held(evidence.kept)
-    for feature in evidence.kept:
-        needed = evidence.breaks(with_span(at_row, feature, evidence.domain[feature]))
-        require(needed, f"nothing shows that {evidence.names[feature]!r} is needed")
+    for group in evidence.groups():
+        needed = evidence.breaks(evidence.freed(at_row, group))
+        require(needed, f"nothing shows that {evidence.names[group[0]]!r} is needed")
+    if record.avoid:
+        _check_avoided(evidence, [*map(evidence.names.index, record.avoid)])
     if record.mct is not None or record.confidence is not None:
         directions = figures.measured(decision, evidence.outcome)
         least = {direction: evidence.lowest(box, direction, proved) for direction in directions}
         figures.check_guarantee(decision, record, least)
-    return {"sufficient", "minimal", "mct", "confidence"}
+    return {"sufficient", "minimal", "mct", "confidence", "avoid"}
+
+
+def _check_avoided(evidence: Evidence, avoided: list[int]) -> None:
+    """Each avoided feature that is named is needed even with every unavoided one held."""
+    most = evidence.freed(evidence.row, [f for f in avoided if f not in evidence.kept])
+    for group in evidence.groups():
+        if not set(group).isdisjoint(avoided):
+            needed = evidence.breaks(evidence.freed(most, group))
+            require(needed, f"nothing shows that {evidence.names[group[0]]!r} cannot be avoided")

@@ -18,6 +18,11 @@ def check(evidence: Evidence) -> set[str]:
     overturns = not evidence.family.meets(counterfactual, evidence.claim)
     require(overturns, "its counterfactual does not overturn the claim")
 
-    for feature, proofs in zip(evidence.kept, evidence.certificate.proofs, strict=True):
-        evidence.check_holds(with_span(changeable, feature, row[feature]), proofs)
+    boxes = [with_span(changeable, feature, row[feature]) for feature in evidence.kept]
+    if record.together:  # each group must change, even if the others may change in full
+        groups = evidence.groups()
+        for held in groups:
+            boxes.append(evidence.freed(row, [f for own in groups if own != held for f in own]))
+    for box, proofs in zip(boxes, evidence.certificate.proofs, strict=True):
+        evidence.check_holds(box, proofs)
     return {"witness", "minimal"}

@@ -33,11 +33,7 @@ def _span(family: Family, feature: Feature, domain: Span, allowed: Range) -> Spa
         span = Span(cells, low, high, domain.whole)
         family.check_range(feature, domain, span)
         return span
-    if feature.categories is None:  # it may only be missing
-        require(not allowed.categories and not allowed.other, "a number has categories")
-    if allowed.other:
-        cells |= semantics.other_cell(feature)
-    return Span(cells | semantics.cells_of(feature, [*allowed.categories]))
+    return Span(semantics.listed_cells(feature, allowed))
 
 
 def _additions(family: Family, feature: Feature, domain: Span, span: Span) -> list[Span]:
