@@ -10,10 +10,13 @@ from xenc_runner.core.heuristics import Deletions
 from xenc_runner.explain.case import Case, without
 from xenc_runner.explain.finding import Finding, concluded
 from xenc_runner.explain.kind import Evidence, Kind
-from xenc_runner.explain.orders import order_for
+from xenc_runner.explain.orders import brought_forward, order_for
 from xenc_runner.explain.request import Request
 from xenc_schemas.base import Ints, Mask
 from xenc_schemas.claim import Question
+
+#: What every kind that forces the claim takes.
+OPTIONS = frozenset({"refine", "coverage", "radius", "avoid"})
 
 
 class Guess(NamedTuple):
@@ -25,16 +28,16 @@ class Guess(NamedTuple):
 
 def delete(case: Case, sufficient: Mask, order: Ints) -> Finding:
     """From a sufficient set, drop each feature in turn if the rest are proved to suffice."""
-    kept, undecided = sufficient.copy(), np.zeros_like(sufficient)
+    kept, undecided = case.with_companions(sufficient), np.zeros_like(sufficient)
     witnesses, unknown = {}, None
-    for feature in order[sufficient[order]].tolist():
-        answer = case.suffices(without(kept, feature))
+    for members in case.companions(order[kept[order]]):
+        answer = case.suffices(without(kept, members))
         if isinstance(answer, Holds):
-            kept[feature] = False
+            kept[members] = False
         elif isinstance(answer, Unknown):
-            undecided[feature], unknown = True, answer
+            undecided[members], unknown = True, answer
         elif answer.witness is not None:
-            witnesses[feature] = answer.witness
+            witnesses[members[0]] = answer.witness
     return replace(concluded(unknown, kept, case.claim), undecided=undecided, witnesses=witnesses)
 
 
@@ -44,6 +47,8 @@ def abductive(case: Case, order: Ints, guess: Guess | None = None) -> Finding:
     The guess gets half the budget. Plain deletion gets the rest, and its set is sufficient whenever
     the budget runs out.
     """
+    if case.together:
+        return _of_whole_sets(case, order)
     if case.plain or case.rule is not None:
         return delete(case, case.used, order)
     budget = case.budget.half()
@@ -65,18 +70,37 @@ def abductive(case: Case, order: Ints, guess: Guess | None = None) -> Finding:
     return delete(case, case.used, order)
 
 
+def _of_whole_sets(case: Case, order: Ints) -> Finding:
+    """Companions are dropped at once, which the guesses cannot do. So find a reason of single
+    features, complete its sets, and drop what that makes needless.
+    """
+    allowed = delete(case, case.used, order[np.isin(order, case.avoided)])
+    order = brought_forward(order, np.flatnonzero(~allowed.kept))
+    finding = single = abductive(replace(case, together=()), order)
+    if (case.with_companions(single.kept) != single.kept).any():
+        finding = delete(case, single.kept, order)
+    for earlier in (allowed, single):
+        if earlier.message is not None:
+            finding = finding.after(Unknown(earlier.message))
+    return finding
+
+
 def find(case: Case, request: Request) -> Finding:
     return abductive(case, order_for(case, request))
 
 
 def evidence(case: Case, finding: Finding) -> Evidence:
-    """The set suffices, and each of its features is needed."""
-    features, known = np.flatnonzero(finding.kept).tolist(), finding.witnesses
-    return Evidence(
-        holds=[case.box(finding.kept)],
-        fails=[case.box(without(finding.kept, f)) for f in features if f not in known],
-        witnesses=[known[feature] for feature in features if feature in known],
-    )
+    """The set suffices, and each feature is needed: an avoided one, whatever else is kept."""
+    kept, fails, witnesses = finding.kept, [], []
+    all_allowed = without(np.ones_like(kept), [f for f in case.avoided if not kept[f]])
+    for members in case.companions(np.flatnonzero(kept)):
+        if members[0] in case.avoided:
+            fails.append(case.box(without(all_allowed, members)))
+        elif members[0] in finding.witnesses:
+            witnesses.append(finding.witnesses[members[0]])
+        else:
+            fails.append(case.box(without(kept, members)))
+    return Evidence([case.box(kept)], fails, witnesses)
 
 
-KIND = Kind(find, evidence, options=frozenset({"refine", "coverage"}), has_mct=True)
+KIND = Kind(find, evidence, options=OPTIONS, has_mct=True)

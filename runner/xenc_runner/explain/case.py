@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,9 @@ class Case:
     turns the guesses off. `prover` is the family's batch prover, if it may be used.
     `number_types` are those of the row's table, as `Rows` has them. `limits` says where the region
     is narrower than the model's domain.
+
+    The features of each set in `together` are companions: they are kept or freed at once, and
+    count as one. A reason names the `avoided` features only where it must.
     """
 
     question: Question
@@ -42,6 +46,8 @@ class Case:
     rule: Box | None = None
     limits: Mapping[int, Range] = field(default_factory=dict)
     number_types: Sequence[str] | None = None
+    together: Sequence[Sequence[int]] = ()
+    avoided: Sequence[int] = ()
 
     @property
     def problem(self) -> Problem:
@@ -66,6 +72,29 @@ class Case:
     @property
     def group(self) -> RowGroup:
         return RowGroup(self.cells[None], self.numbers[None], self.domain, [self.claim])
+
+    @cached_property
+    def leader(self) -> Ints:
+        """For each feature, the first of its companions, which stands for them all."""
+        leader = np.arange(len(self.cells))
+        for members in self.together:
+            leader[list(members)] = min(members)
+        return leader
+
+    def leaders(self, features: Mask) -> Mask:
+        """One feature for each set of companions that these touch."""
+        leaders = np.zeros_like(features)
+        leaders[self.leader[features]] = True
+        return leaders
+
+    def with_companions(self, features: Mask) -> Mask:
+        return self.leaders(features)[self.leader]
+
+    def companions(self, features: Ints) -> list[list[int]]:
+        """The set of each of these features, once. A feature with no companion is alone in it."""
+        sets = {feature: list(members) for members in self.together for feature in members}
+        leaders = dict.fromkeys(self.leader[features].tolist())
+        return [sets.get(leader, [leader]) for leader in leaders]
 
     def with_claim(self, claim: Claim) -> "Case":
         return replace(self, question=Question(self.domain, claim))
@@ -101,7 +130,7 @@ class Case:
         return self.referee.named(self.budget.shortfall())
 
 
-def without(kept: Mask, feature: int) -> Mask:
+def without(kept: Mask, features: int | list[int]) -> Mask:
     fewer = kept.copy()
-    fewer[feature] = False
+    fewer[features] = False
     return fewer

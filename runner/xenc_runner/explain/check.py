@@ -18,6 +18,7 @@ from xenc_schemas.base import Ints, Mask
 
 def checked(case: Case, given: Mask, request: Request, *, repairing: bool) -> Finding:
     """A repaired finding's `sufficient`, `minimal` and `witness` still speak of the given set."""
+    given = case.with_companions(given)
     finding = verdict = check(case, given)
     if repairing:
         case, repaired = repair(case, given, order_for(case, request))
@@ -53,9 +54,9 @@ def check(case: Case, kept: Mask) -> Finding:
         )
         return in_table_types(case, refuted, box) or refuted
     spare, unknown = np.zeros_like(kept), None
-    for feature in np.flatnonzero(kept).tolist():
-        answer = case.suffices(without(kept, feature))
-        spare[feature], unknown = isinstance(answer, Holds), first_unknown(unknown, answer)
+    for members in case.companions(np.flatnonzero(kept)):
+        answer = case.suffices(without(kept, members))
+        spare[members], unknown = isinstance(answer, Holds), first_unknown(unknown, answer)
     finding = replace(concluded(unknown, kept, claim), sufficient=True)
     if spare.any():
         return replace(finding, status="redundant", minimal=False, redundant=spare)
@@ -75,7 +76,7 @@ def repair(case: Case, given: Mask, order: Ints) -> tuple[Case, Finding]:
             moved = order[changed(nearest(case, witness), case.row)[order]]
             new = moved[~kept[moved]]
             fixed = np.arange(len(kept)) == (new[-1] if len(new) else moved[-1])
-        kept |= fixed
+        kept = case.with_companions(kept | fixed)
         if case.rule is not None:
             case = replace(
                 case, rule=case.problem.grid.fix(case.rule, case.cells, case.numbers, fixed)

@@ -13,7 +13,7 @@ from xenc_runner.explain.orders import order_for
 from xenc_runner.explain.request import Request
 from xenc_runner.explain.witnesses import in_table_types, nearest, typed
 from xenc_schemas.base import Ints, Mask
-from xenc_schemas.claim import Question
+from xenc_schemas.claim import Box, Question
 
 
 def contrastive(case: Case, order: Ints, fixed: Mask, witness: Point) -> Finding:
@@ -22,15 +22,20 @@ def contrastive(case: Case, order: Ints, fixed: Mask, witness: Point) -> Finding
     It starts from any witness that leaves the `fixed` features alone. The same order gives the
     same set from every solver, because a witness only ever saves a question.
     """
-    fixed, unknown = fixed | ~case.used, None
-    for feature in order[~fixed[order]].tolist():
-        fixed[feature] = True
-        if not changed(witness, case.row)[feature]:
+    fixed, unknown = case.with_companions(fixed) | ~case.used, None
+    steps = case.companions(order[~fixed[order]])
+    # Of the sets that must change, name only the members that must.
+    steps += [[feature] for members in steps if len(members) > 1 for feature in members]
+    for members in steps:
+        if fixed[members].all():
+            continue
+        fixed[members] = True
+        if not changed(witness, case.row)[members].any():
             continue
         answer = Holds() if fixed.all() else case.suffices(fixed)
         unknown = first_unknown(unknown, answer)
         if (found := witness_in(answer)) is None:
-            fixed[feature] = False
+            fixed[members] = False
         else:
             witness = nearest(case, found)
     return replace(concluded(unknown, ~fixed, case.claim), witness=nearest(case, witness))
@@ -45,6 +50,7 @@ def find(case: Case, request: Request) -> Finding:
 def _overturn(case: Case, request: Request) -> Finding:
     fixed = ~case.used
     fixed[list(request.immutable)] = True
+    fixed = case.with_companions(fixed)
     answer, nothing = case.suffices(fixed), np.zeros_like(fixed)
     if isinstance(answer, Unknown):
         return concluded(answer, nothing, case.claim)
@@ -77,7 +83,16 @@ def _overturn_in_table_types(case: Case, request: Request, untyped: Finding) -> 
 def evidence(case: Case, finding: Finding) -> Evidence:
     """Put any one of the features back, and the claim holds."""
     changing = np.flatnonzero(finding.kept).tolist()
-    return Evidence([case.box(~without(finding.kept, feature)) for feature in changing])
+    boxes = [case.box(~without(finding.kept, feature)) for feature in changing]
+    return Evidence([*boxes, *whole_sets_held(case, finding.kept)])
 
 
-KIND = Kind(find, evidence, options=frozenset({"immutable"}), has_mct=False)
+def whole_sets_held(case: Case, changing: Mask) -> list[Box]:
+    """If some changing features have companions: each set held, with the others free in full."""
+    sets = case.companions(np.flatnonzero(changing))
+    if all(len(members) == 1 for members in sets):
+        return []
+    return [case.box(~without(case.with_companions(changing), members)) for members in sets]
+
+
+KIND = Kind(find, evidence, options=frozenset({"immutable", "radius", "avoid"}), has_mct=False)

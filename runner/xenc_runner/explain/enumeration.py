@@ -24,24 +24,24 @@ def explanations(case: Case, order: Ints) -> Iterator[Enumerated | None]:
 
     A last None says that there are no more. Without it, the budget ran out.
     """
-    unexplored = Unexplored(case.used)
+    unexplored = Unexplored(case.leaders(case.used))
     try:
         while (kept := unexplored.next(case.budget.deadline)) is not None:
-            answer = case.suffices(kept)
+            answer = case.suffices(case.with_companions(kept))
             if isinstance(answer, Unknown):
                 return
             if (witness := witness_in(answer)) is None:
                 found = Enumerated("abductive", delete(case, kept, order))
             else:
                 witness = nearest(case, witness)
-                fixed = ~changed(witness, case.row)
+                fixed = ~case.with_companions(changed(witness, case.row))
                 change = contrastive(case, order, fixed, witness)
                 change = in_table_types(case, change, case.box(~change.kept)) or change
                 found = Enumerated("contrastive", change)
             if found.finding.status != "proved":
                 return
             yield found
-            unexplored.block(found.finding.kept, abductive=witness is None)
+            unexplored.block(case.leaders(found.finding.kept), abductive=witness is None)
     except OutOfTime:
         return
     yield None

@@ -10,9 +10,11 @@ from xenc_encoder.floats import last_inside
 from xenc_runner.core.answers import Answer, Holds, Unknown, first_unknown, witness_in
 from xenc_runner.explain import abductive
 from xenc_runner.explain.case import Case
+from xenc_runner.explain.covering import table_for, toward_rows
 from xenc_runner.explain.finding import Finding
 from xenc_runner.explain.kind import Evidence, Kind
 from xenc_runner.explain.orders import order_for
+from xenc_runner.explain.reference import Reference
 from xenc_runner.explain.request import Request
 from xenc_schemas.base import Ints
 from xenc_schemas.claim import Box
@@ -21,8 +23,16 @@ from xenc_schemas.claim import Box
 def find(case: Case, request: Request) -> Finding:
     order = order_for(case, request)
     finding = abductive.abductive(case, order)
-    rule = _GrowingRule(case, case.box(finding.kept))
-    rule.grow(order[finding.kept[order]][::-1].tolist())
+    kept, features = finding.kept, order[finding.kept[order]][::-1].tolist()
+    rule = _GrowingRule(case, case.box(kept))
+    rule.grow(features)
+    if isinstance(request.coverage, Reference) and features and rule.unknown is None:
+        table, trial = table_for(case, request.coverage), replace(case, budget=case.budget.half())
+        steered = _GrowingRule(trial, toward_rows(trial, kept, table))
+        steered.grow(features)
+        gain = table.covered(case, steered.box, kept) - table.covered(case, rule.box, kept)
+        if steered.unknown is None and gain > 0:
+            rule = steered
     return replace(finding, rule=rule.box).after(rule.unknown)
 
 
@@ -169,4 +179,4 @@ class _GrowingRule:
         return last_inside(sign * Fraction(sentinel), sign, start, strict=True, whole=whole)
 
 
-KIND = Kind(find, evidence, options=frozenset({"refine", "coverage"}), has_mct=True)
+KIND = Kind(find, evidence, options=abductive.OPTIONS, has_mct=True)

@@ -1,5 +1,7 @@
 """The order in which features are dropped."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from xenc_runner.core.family import Family
@@ -11,6 +13,27 @@ from xenc_schemas.base import Ints
 
 def orders_for(family: Family, group: RowGroup, request: Request, *, shortest: bool = True) -> Ints:
     """For each row, the used features. With `shortest`, `auto` may try several orders out."""
+    return brought_forward(_orders(family, group, request, shortest=shortest), avoided_by(request))
+
+
+def avoided_by(request: Request) -> list[int]:
+    """The features to avoid, with any that go together with them."""
+    avoided = set(request.avoid)
+    for members in request.together:
+        if not avoided.isdisjoint(members):
+            avoided.update(members)
+    return sorted(avoided)
+
+
+def brought_forward(orders: Ints, first: Sequence[int] | Ints) -> Ints:
+    """An order, or one for each row, with these features moved to the front."""
+    if not len(first):
+        return orders
+    places = np.argsort(~np.isin(orders, first), axis=-1, kind="stable")
+    return np.take_along_axis(orders, places, axis=-1)
+
+
+def _orders(family: Family, group: RowGroup, request: Request, *, shortest: bool) -> Ints:
     if request.order == "auto":
         return family.heuristics.orders(group, try_several=shortest)
     problem = family.problem
@@ -25,4 +48,8 @@ def orders_for(family: Family, group: RowGroup, request: Request, *, shortest: b
 
 def order_for(case: Case, request: Request, *, shortest: bool = True) -> Ints:
     order: Ints = orders_for(case.family, case.group, request, shortest=shortest)[0]
-    return order
+    if not case.together:
+        return order
+    # Companions wait for the last of them, which is the likeliest to be needed.
+    sets = case.companions(order[::-1])[::-1]
+    return np.array([feature for members in sets for feature in members], dtype=np.int64)

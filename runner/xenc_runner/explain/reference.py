@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from xenc_schemas.base import Floats
+from xenc_encoder.cells import Grid, locate
+from xenc_schemas.base import Floats, Ints
 from xenc_schemas.model import Feature
 
 
@@ -20,6 +21,11 @@ class Reference:
 
     def __reduce__(self) -> tuple[type["Reference"], tuple[Sequence[Feature], Floats]]:
         return Reference, (self.features, self.numbers)
+
+    @cached_property
+    def cells(self) -> Ints:
+        within = [*map(locate, self.features, self.numbers.T)]
+        return Grid(self.features).start[:-1] + np.column_stack(within)
 
     @cached_property
     def _sorted(self) -> dict[int, Floats]:

@@ -101,7 +101,8 @@ class _Task:
         self.records: dict[int, Explanation] = {}
 
     def run(self) -> list[Explanation]:
-        if shortcut.deletes_together(self.request) and not self.workspace.narrows(self.request):
+        one_by_one = self.request.together or self.workspace.narrows(self.request)
+        if shortcut.deletes_together(self.request) and not one_by_one:
             for outcome, row_claims in self._groups().items():
                 self._explain_group(outcome, row_claims)
         indices = range(len(self.scored.cells))

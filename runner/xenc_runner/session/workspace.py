@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache, partial
 
 from xenc_encoder.decision import class_claim
@@ -14,6 +14,7 @@ from xenc_runner.core.point import Point
 from xenc_runner.core.referee import Referee
 from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case
+from xenc_runner.explain.orders import avoided_by
 from xenc_runner.explain.reference import Reference
 from xenc_runner.explain.regions import Region, Regions
 from xenc_runner.explain.request import Request
@@ -38,6 +39,12 @@ class Workspace:
     def narrows(self, request: Request) -> bool:
         """Whether each row has a region of its own, even if it lies within the domain."""
         return request.radius is not None or bool(self.regions.moves)
+
+    def _read_by_model(self, together: Sequence[Sequence[int]]) -> list[list[int]]:
+        """A feature that the model never reads is no reason, whatever it goes together with."""
+        used = self.problem.body.used
+        sets = [sorted(feature for feature in members if used[feature]) for members in together]
+        return [members for members in sets if len(members) > 1]
 
     def region(self, scored: ScoredRows, index: int, request: Request) -> Region:
         ends = None
@@ -78,6 +85,8 @@ class Workspace:
         return Case(
             question=question,
             limits=limits,
+            together=self._read_by_model(request.together),
+            avoided=avoided_by(request),
             cells=cells,
             numbers=numbers,
             outcome=scored.outcomes.item(index),

@@ -11,8 +11,9 @@ from xenc_encoder.domain import outside, summarise
 from xenc_runner.core.answers import Holds
 from xenc_runner.core.point import Point, changed
 from xenc_runner.explain import claims
-from xenc_runner.explain.case import Case, without
+from xenc_runner.explain.case import Case
 from xenc_runner.explain.check import check, checked
+from xenc_runner.explain.contrastive import whole_sets_held
 from xenc_runner.explain.request import Request
 from xenc_runner.explain.rules import kept_by, narrowed, under_rule
 from xenc_runner.session.engine import Engine
@@ -63,7 +64,9 @@ class Resolver:
     def _check(self, workspace: Workspace, record: Explanation) -> list[str]:
         kept = [*map(self.find, record.features)]
         require(len(set(kept)) == len(kept), "it names a feature twice")
-        limits = {self.find(name): Range.from_stated(own) for name, own in (record.limits or {}).items()}
+        limits = {
+            self.find(name): Range.from_stated(own) for name, own in (record.limits or {}).items()
+        }
         others = list(self.filler)
         for index, limit in limits.items():
             others[index] = standins.value_within(self.engine.display, index, limit, others[index])
@@ -124,7 +127,11 @@ class Resolver:
         For the features whose values are `known`, those must agree with the domain.
         """
         grid, box = self.problem.grid, workspace.regions.widened(case.cells, case.numbers)
+        if record.domain is None and not limits:  # another tool's record takes the model's word
+            limits = {feature: case.limits[feature] for feature in known if feature in case.limits}
         for feature, limit in limits.items():
+            limitable = record.radius is not None or feature in workspace.regions.moves
+            require(limitable, f"nothing limits {self.problem.names[feature]!r} near a row")
             box = narrowed(self.problem, box, feature, limit)
         holds_row = not outside(grid, box, case.cells, case.numbers).any()
         require(holds_row, "its limits leave out the row")
@@ -201,8 +208,6 @@ class Resolver:
             fixed[feature] = True
             needed = isinstance(case.suffices(fixed), Holds)
             require(needed, f"it is not shown that {self.problem.names[feature]!r} must change")
-            if record.together:
-                fixed = ~without(case.closed(changed(witness, case.row)), case.unit(feature))
-                needed = isinstance(case.suffices(fixed), Holds)
-                require(needed, f"the group of {self.problem.names[feature]!r} need not change")
+        for box in whole_sets_held(case, changed(witness, case.row)):
+            require(isinstance(case.ask(box), Holds), "one of its groups need not change")
         return []

@@ -60,7 +60,9 @@ class Evidence:
         allowed = regions.reachable(family, feature, limits, span, own)
         if stated is not None:
             span = regions.stated_span(family, feature, span, Range.from_stated(stated))
-        fits = regions.lies_within(feature, own, span) and regions.lies_within(feature, span, allowed)
+        fits = regions.lies_within(feature, own, span) and regions.lies_within(
+            feature, span, allowed
+        )
         if self.record.radius is None or own.low != own.high:
             fits = fits and regions.lies_within(feature, allowed, span)
         require(fits, f"its limits on {self.names[index]!r} are not the row's")
