@@ -105,8 +105,12 @@ class Evidence:
         self._check_prediction()
         self._check_claim()
         require(set(self.record.limits or ()) <= set(self.names), "its limits name no feature")
-        about_row = {"features", "values", "prediction", "score", "probability"}
-        return about_row | {"widened", "limits", "together", "claim"}
+        checked = {"features", "values", "widened", "prediction", "score", "probability", "claim"}
+        if self.record.limits is not None:
+            checked.add("limits")
+        if self.record.together is not None:
+            checked.add("together")
+        return checked
 
     def _check_names(self) -> None:
         """A table may spell a name its own way, but never so as to suggest another feature."""

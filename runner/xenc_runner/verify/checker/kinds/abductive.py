@@ -20,13 +20,15 @@ def check_reason(evidence: Evidence, box: Box) -> set[str]:
     for group in evidence.groups():
         needed = evidence.breaks(evidence.freed(at_row, group))
         require(needed, f"nothing shows that {evidence.names[group[0]]!r} is needed")
-    if record.avoid:
+    checked = {"sufficient", "minimal", "mct", "confidence"}
+    if record.avoid is not None:
+        checked.add("avoid")
         _check_avoided(evidence, [*map(evidence.names.index, record.avoid)])
     if record.mct is not None or record.confidence is not None:
         directions = figures.measured(decision, evidence.outcome)
         least = {direction: evidence.lowest(box, direction, proved) for direction in directions}
         figures.check_guarantee(decision, record, least)
-    return {"sufficient", "minimal", "mct", "confidence", "avoid"}
+    return checked
 
 
 def _check_avoided(evidence: Evidence, avoided: list[int]) -> None:
