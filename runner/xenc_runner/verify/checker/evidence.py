@@ -41,7 +41,7 @@ class Evidence:
         self.kept = [self.names.index(name) for name in record.features]
         self.row = self.point(certificate.row)
         self._widened = [*map(semantics.widened, model.features, domain, self.row)]
-        self.domain = [*map(self._narrowed, range(len(self.row)))]
+        self.domain = [self._narrowed(index, name) for index, name in enumerate(self.names)]
         self._groups = [[*map(self.names.index, group)] for group in record.together or ()]
         self.outcome = self._outcome()
         self._models_domain = domain
@@ -50,11 +50,11 @@ class Evidence:
         self._class_atoms = semantics.class_atoms(model.decision, self.outcome)
         self.claim = self._stated + self._class_atoms
 
-    def _narrowed(self, index: int) -> Span:
+    def _narrowed(self, index: int, name: str) -> Span:
         """Only a radius, whose reference is not at hand, may narrow more than the domain does."""
         family, feature, own = self.family, self.features[index], self.row[index]
         span, limits = self._widened[index], self.model.domain.get(feature.name, Limits())
-        stated = (self.record.limits or {}).get(self.names[index])
+        stated = (self.record.limits or {}).get(name)
         if stated is None and not limits.limits_moves:
             return span
         allowed = regions.reachable(family, feature, limits, span, own)
@@ -65,7 +65,7 @@ class Evidence:
         )
         if self.record.radius is None or own.low != own.high:
             fits = fits and regions.lies_within(feature, allowed, span)
-        require(fits, f"its limits on {self.names[index]!r} are not the row's")
+        require(fits, f"its limits on {name!r} are not the row's")
         return span
 
     def _outcome(self) -> int:
