@@ -33,6 +33,7 @@ class RoundingScorer(MaximumScorer):
         return not atom.admits(self.value(point, atom.direction) + error)
 
     def worst_point(self, box, direction):
+        assert box.cells.any() and direction in (UP, DOWN)
         return self.worst
 
     def depends_on_other_classes(self, point, atom):
@@ -186,6 +187,31 @@ def test_a_score_within_the_slack_is_judged_as_the_library_would(scorer):
     assert check(Honest(scorer), [0, 1, 2]).witness.cells[0] == 0
 
 
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("seconds", [[0], [0, 1, 2]])
+def test_no_point_is_skipped_on_the_way_past_near_misses(scorer, seconds, wide):
+    """Some of the parts around a near miss hold, and its cells may reach beyond the box."""
+    scorer.problem.body.decision_slack, box = 2.5, region(scorer, 2, 3, 4)
+    box.cells[6:] = np.isin(np.arange(4), seconds)
+    own_cells = scorer.same_score_cells
+    if wide:
+        scorer.same_score_cells = lambda point, atom: (
+            own_cells(point, atom) | (~box.cells & atom.library)
+        )
+    referee, question = Referee(scorer, Honest(scorer), "mock"), Question(box, (ABOVE_ZERO,))
+    assert referee.check(question, Budget()) == Holds()
+    for first, second in itertools.product((2, 3), seconds):
+        erring = tuple(at(first, second).cells)
+        scorer.errors = {erring: -2}
+        assert tuple(referee.check(question, Budget()).witness.cells) == erring
+
+
+def test_a_part_that_holds_does_not_end_the_search(scorer):
+    scorer.problem.body.decision_slack, scorer.errors = 2.5, {tuple(at(2).cells): -2}
+    oracle = Scripted(scorer, [Violated(at(3)), Holds()])
+    assert check(oracle, [2, 3]).witness.cells.tolist() == at(2).cells.tolist()
+
+
 def test_each_near_miss_is_asked_about_once(scorer, monkeypatch):
     scorer.problem.body.decision_slack = 2.5
     monkeypatch.setattr(referee_module, "MOST_NEAR_MISSES", 7)
@@ -259,7 +285,7 @@ def test_the_minimum_is_exact_with_no_short_cut(scorer, firsts):
 
 
 def test_a_short_cut_to_the_minimum_counts_only_if_it_ends_in_a_proof(scorer, monkeypatch):
-    found = [Violated(at(3)), Violated(at(2)), Violated(at(4))]
+    found = [Violated(at(3)), Violated(at(2)), Violated(at(2, 1))]
     oracle = Scripted(scorer, minimizing=[*found, Holds()])
     least = minimum(oracle, [2, 3, 4], at(4))
     assert (least.value, least.point.cells[0], oracle.asked) == (1, 2, [])
