@@ -14,7 +14,7 @@ from xenc import rules, tables
 from xenc.explanations import Explanations
 from xenc.model import Model, PathLike, as_model
 from xenc.records import Explanation
-from xenc.requests import Options, request_from
+from xenc.requests import Options, request_from, wording_from
 from xenc.rules import Keep, Names
 from xenc_encoder.documents import FORMATS, Ask, Format, query_file
 from xenc_encoder.formats.smtlib import Encoding
@@ -32,7 +32,7 @@ from xenc_schemas.result import Attribution, Kind
 #: A list of names, or one text with commas between them.
 FeatureNames = str | Sequence[str]
 Costs = PathLike | Mapping[str, float]
-_READ_FROM_FILES = ("row", "rows", "costs", "coverage", "reference")
+_READ_FROM_FILES = ("row", "rows", "costs", "coverage", "reference", "wording")
 
 
 class Explainer:
@@ -81,6 +81,10 @@ class Explainer:
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
         coverage: tables.Table | None = None,
+        size: int | None = None,
+        precision: float | None = None,
+        wording: tables.Table | None = None,
+        id: str | None = None,
     ) -> Explanation:
         """Explain one row. If it is `proved`, the features force the prediction, and are minimal.
 
@@ -88,6 +92,7 @@ class Explainer:
             row: A mapping, a Series, a list of values, or a table with one row.
             kind: "abductive" for a minimal set of values, "minimum" for the smallest such set,
                 "inflated" for a rule with ranges, or "contrastive" for what would overturn it.
+                "principal" gives a few ranked reasons, measured on `reference` and not proved.
             tau: Also stay this far beyond the decision boundary.
             alpha: Also keep this fraction of the row's own distance from the boundary.
             confidence: Also keep the class's probability at this or more.
@@ -106,9 +111,14 @@ class Explainer:
             immutable: The features that a contrastive reason may not change.
             costs: For "minimum", each feature's cost, as a mapping or a file. Others cost 1.
             coverage: A table, in which to count the rows that the reason covers.
+            size: For "principal", the most reasons to give. By default 4, or as `precision` needs.
+            precision: For "principal", give as few reasons as reach this share of `reference`.
+            wording: A table with `feature` and `phrase`, and perhaps `code` and `unit`, or a
+                mapping from names to phrases. Features that share a phrase make one reason.
+            id: The column that identifies the row. By default it is a pandas index.
         """
         options = locals()
-        rows = tables.read_one(row, self.model.layout)
+        rows = tables.read_one(row, self.model.layout.with_id(id))
         return next(self.batches([rows], 1, 1, None, options))[0]
 
     def explain_many(
@@ -132,6 +142,10 @@ class Explainer:
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
         coverage: tables.Table | None = None,
+        size: int | None = None,
+        precision: float | None = None,
+        wording: tables.Table | None = None,
+        id: str | None = None,
         jobs: int | None = None,
         client: Any = None,
     ) -> Explanations:
@@ -142,7 +156,7 @@ class Explainer:
             client: A `distributed.Client`, whose cluster then does the work.
         """
         options = locals()
-        chunks = list(tables.read(rows, self.model.layout))
+        chunks = list(tables.read(rows, self.model.layout.with_id(id)))
         total = sum(len(chunk.positions) for chunk in chunks)
         records = chain.from_iterable(self.batches(chunks, total, jobs, client, options))
         return Explanations(records, self._inputs(options))
@@ -168,12 +182,16 @@ class Explainer:
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
         coverage: tables.Table | None = None,
+        size: int | None = None,
+        precision: float | None = None,
+        wording: tables.Table | None = None,
+        id: str | None = None,
         jobs: int | None = None,
         client: Any = None,
     ) -> Iterator[Explanation]:
         """As `explain_many`, but reading and yielding as it goes, in bounded memory."""
         options = locals()
-        chunks = tables.read(rows, self.model.layout)
+        chunks = tables.read(rows, self.model.layout.with_id(id))
         return chain.from_iterable(self.batches(chunks, None, jobs, client, options))
 
     def batches(
@@ -190,7 +208,8 @@ class Explainer:
         rest = iter(chunks)
         first = next(rest, None)
         names = self._names(first)
-        request = request_from(options, self.model, names)
+        wording = wording_from(options, self.model, names)
+        request = request_from(options, self.model, names, wording)
         if first is None:
             return
         table = (
@@ -199,6 +218,8 @@ class Explainer:
         every = chain([first], rest)
         for found in batch.run(self._engine, every, request, total=total, jobs=jobs, client=client):
             records = cast(list[Explanation], found)
+            if wording is not None:
+                records = [*map(wording.apply, records)]
             yield records if table is None else [_covering(own, names, table) for own in records]
 
     def check(
@@ -217,6 +238,7 @@ class Explainer:
         mct: bool = True,
         plain: bool = False,
         timeout: float | None = None,
+        id: str | None = None,
     ) -> Explanation:
         """Say whether some features, or a rule with ranges, force the row's prediction.
 
@@ -246,6 +268,7 @@ class Explainer:
         order: FeatureNames = "auto",
         mct: bool = True,
         timeout: float | None = None,
+        id: str | None = None,
     ) -> Iterator[Explanation | Attribution]:
         """Yield every abductive and contrastive explanation, or `limit`, then one Attribution.
 
@@ -265,6 +288,7 @@ class Explainer:
         reference: tables.Table | None = None,
         order: FeatureNames = "auto",
         timeout: float | None = None,
+        id: str | None = None,
     ) -> Explanations:
         """For each size at which the guarantee improves, find a set with that size's best MCT.
 
@@ -348,7 +372,7 @@ class Explainer:
         return Names(self.model.record.features, spelt)
 
     def _about(self, row: tables.Table, options: Options) -> tuple[RowQuestions, Names]:
-        rows = tables.read_one(row, self.model.layout)
+        rows = tables.read_one(row, self.model.layout.with_id(options.get("id")))
         names = self._names(rows)
         return RowQuestions(self._engine, rows, request_from(options, self.model, names)), names
 

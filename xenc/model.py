@@ -78,8 +78,9 @@ class Model:
         refuse_replacing(Path(path), self.inputs)
         write_file(Path(path), stored.file_bytes(self.record))
 
-    def predict(self, rows: tables.Table) -> list[Prediction]:
-        chunks = tables.read(rows, self.layout)
+    def predict(self, rows: tables.Table, *, id: str | None = None) -> list[Prediction]:
+        """`id` names the column that identifies each row. By default it is a pandas index."""
+        chunks = tables.read(rows, self.layout.with_id(id))
         return [record for chunk in chunks for record in self._predictor.predict(chunk)]
 
     def faults(self, rows: Rows) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """From the keywords that a caller gave to the runner's request."""
 
+import operator
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
@@ -8,6 +9,7 @@ from xenc.costs import read_costs
 from xenc.model import Model
 from xenc.references import read_reference
 from xenc.rules import Names
+from xenc.wording import Wording, read_wording
 from xenc_runner.explain.request import NAMED_ORDERS, Request
 from xenc_runner.explain.validation import validate
 from xenc_schemas.errors import UsageError
@@ -16,10 +18,17 @@ from xenc_schemas.errors import UsageError
 Options = Mapping[str, Any]
 
 _FIELDS = frozenset(field.name for field in fields(Request))
-_NUMBERS = frozenset({"tau", "alpha", "confidence", "within", "timeout", "radius"})
+_NUMBERS = frozenset({"tau", "alpha", "confidence", "within", "timeout", "radius", "precision"})
 
 
-def request_from(options: Options, model: Model, names: Names) -> Request:
+def wording_from(options: Options, model: Model, names: Names) -> Wording | None:
+    given = options.get("wording")
+    return None if given is None else read_wording(given, names, model.layout.dialect)
+
+
+def request_from(
+    options: Options, model: Model, names: Names, wording: Wording | None = None
+) -> Request:
     """Look names up, read the side files, and check the whole against the model."""
     given = {key: own for key, own in options.items() if own is not None and key in _FIELDS}
     for key in _NUMBERS.intersection(given):
@@ -27,6 +36,16 @@ def request_from(options: Options, model: Model, names: Names) -> Request:
             given[key] = float(given[key])
         except (TypeError, ValueError):
             raise UsageError(f"`{key}=` is a number, not {given[key]!r}") from None
+    if "size" in given:
+        try:
+            given["size"] = operator.index(given["size"])
+        except TypeError:
+            raise UsageError(f"`size=` is a whole number, not {given['size']!r}") from None
+    if wording is not None:
+        given["together"] = wording.together
+    # Only the calls that take a kind rank their reasons. A radius alone does not ask for that.
+    if "reference" in given and "kind" in given:
+        given["ranked"] = "radius" not in given or wording is not None
     order = given.get("order", "auto")
     if not (isinstance(order, str) and order in NAMED_ORDERS):
         given["order"] = names.positions(order)

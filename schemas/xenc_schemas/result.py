@@ -7,9 +7,9 @@ from xenc_schemas.certificate import Certificate, StatedAtom
 from xenc_schemas.ranges import StatedRange
 
 Status: TypeAlias = Literal[
-    "proved", "unfinished", "infeasible", "error", "refuted", "redundant", "unknown"
+    "proved", "unfinished", "infeasible", "error", "refuted", "redundant", "unknown", "measured"
 ]
-Kind: TypeAlias = Literal["abductive", "minimum", "inflated", "contrastive"]
+Kind: TypeAlias = Literal["abductive", "minimum", "inflated", "contrastive", "principal"]
 
 
 class Prediction(Record, frozen=True):
@@ -18,10 +18,19 @@ class Prediction(Record, frozen=True):
     row: int
     prediction: Value
     score: float | list[float] | None
-    version: Literal[1]
+    version: Literal[1, 2]
     probability: float | None = None
     status: Literal["error"] | None = None
     message: str | None = None
+    id: Value = None
+
+
+class Words(Record, frozen=True):
+    """What a notice calls a feature, and the unit of its values."""
+
+    phrase: str
+    code: str | None = None
+    unit: str | None = None
 
 
 class Explanation(Record, frozen=True):
@@ -32,6 +41,9 @@ class Explanation(Record, frozen=True):
     the reason allows. `model` is the fingerprint of the model and its decision rule, which records
     of version 1 lack. With `limits`, all that the record says holds only while those features stay
     within them. Each list in `together` is kept or freed whole, and counts as one.
+
+    `precision` and `base` are shares of a reference table's `reference_rows`, and `effects` has a
+    number for each of `features`. They are measured on that table, and not proved.
     """
 
     row: int
@@ -43,12 +55,18 @@ class Explanation(Record, frozen=True):
     domain: str | None = None
     version: Literal[1, 2] | None = None
     model: str | None = None
+    id: Value = None
     probability: float | None = None
     mct: float | list[float] | None = None
     confidence: float | None = None
     kind: Kind = "abductive"
     claim: list[StatedAtom] | None = None
     ranges: dict[str, StatedRange] | None = None
+    precision: float | None = None
+    base: float | None = None
+    effects: list[float] | None = None
+    reference_rows: int | None = None
+    wording: dict[str, Words] | None = None
     coverage: int | None = None
     cost: float | None = None
     lower_bound: int | float | None = None
@@ -80,16 +98,18 @@ class Attribution(Record, frozen=True):
     irrelevant: list[str]
     attribution: dict[str, float]
     limits: dict[str, StatedRange] | None = None
+    id: Value = None
 
 
 class Verdict(Record, frozen=True):
     """What `verify` found of one record. `unchecked` names statements that it left out."""
 
     row: int | None
-    verdict: Literal["certified", "re-solved", "refused", "skipped"]
-    version: Literal[1]
+    verdict: Literal["certified", "re-solved", "refused", "skipped", "recounted", "missing"]
+    version: Literal[1, 2]
     message: str | None = None
     unchecked: list[str] = []
+    id: Value = None
 
 
 AnyRecord: TypeAlias = Prediction | Explanation | Attribution | Verdict

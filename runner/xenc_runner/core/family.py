@@ -4,9 +4,11 @@ from xenc_encoder.problem import Problem
 from xenc_runner.core.answers import Unknown
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.heuristics import Heuristics
+from xenc_runner.core.mixing import Mixer
 from xenc_runner.core.oracle import Oracle
 from xenc_runner.core.prover import BatchProver
 from xenc_runner.core.scoring import Scorer
+from xenc_schemas.base import Floats, Ints
 from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import Atom, Box
 from xenc_schemas.errors import UsageError
@@ -28,6 +30,10 @@ class Family:
     def oracle(self) -> Oracle:
         """The built-in oracle, which `solver="native"` names."""
         raise UsageError('this model has no built-in search; give a solver, as in `solver="z3"`')
+
+    def mixer(self, cells: Ints, numbers: Floats) -> Mixer:
+        """What scores a row mixed with each of these rows, for reasons that are measured."""
+        return Mixer(self.scorer, cells, numbers)
 
     def proof(self, box: Box, atom: Atom, budget: Budget) -> Proof | Unknown:
         """A certificate's evidence for an atom that holds over the box."""

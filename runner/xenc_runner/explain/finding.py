@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from xenc_runner.core.answers import Unknown
 from xenc_runner.core.point import Point
 from xenc_runner.core.referee import Minimum
-from xenc_schemas.base import Mask
+from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box, Claim, Direction
 from xenc_schemas.result import Status
 
@@ -30,6 +30,12 @@ class Finding:
     #: A counterexample or counterfactual, and the box from which its values are shown.
     witness: Point | None = None
     witness_box: Box | None = None
+    #: Measured on a reference table: two shares of its rows, and an effect for every feature.
+    precision: float | None = None
+    base: float | None = None
+    effects: Floats | None = None
+    #: The kept features in the record's order, if that is not the columns'.
+    ranking: Ints | None = None
     cost: float | None = None
     lower_bound: float | None = None
     sufficient: bool | None = None

@@ -1,6 +1,6 @@
 """The kinds of explanation. A new one is a module and a line here."""
 
-from xenc_runner.explain import abductive, contrastive, inflated, minimum
+from xenc_runner.explain import abductive, contrastive, inflated, minimum, principal
 from xenc_runner.explain.kind import Kind
 
 KINDS: dict[str, Kind] = {
@@ -8,4 +8,5 @@ KINDS: dict[str, Kind] = {
     "minimum": minimum.KIND,
     "inflated": inflated.KIND,
     "contrastive": contrastive.KIND,
+    "principal": principal.KIND,
 }

@@ -29,6 +29,10 @@ class Request:
     costs: Mapping[int, float] = field(default_factory=dict)
     radius: float | None = None
     reference: Reference | None = None
+    size: int | None = None
+    precision: float | None = None
+    #: Whether a proved reason is to have effects on the reference, by which it can be ranked.
+    ranked: bool = False
     avoid: tuple[int, ...] = ()
     #: Sets of features, with none in common, each of which is kept or freed whole.
     together: tuple[tuple[int, ...], ...] = ()

@@ -21,6 +21,7 @@ def validate(request: Request, decision: Decision) -> None:
         _kind_faults(request),
         _range_faults(request),
         _reference_faults(request),
+        _measuring_faults(request),
         _task_faults(request, decision),
     ):
         for fault in faults:
@@ -61,8 +62,21 @@ def _reference_faults(request: Request) -> Iterator[str]:
     if needed and request.reference is None:
         option = f'`kind="{request.kind}"`' if request.radius is None else "`radius=`"
         yield f"{option} needs `reference=`: a table of cases, such as the training rows"
-    if request.reference is not None and not needed:
+    if request.reference is not None and not needed and not request.ranked:
         yield "nothing here reads `reference=`; add `radius=`, or leave it out"
+
+
+def _measuring_faults(request: Request) -> Iterator[str]:
+    if request.size is not None and request.size < 1:
+        yield "`size=` is the most reasons to give: 1 or more"
+    if request.precision is not None and not 0 < request.precision <= 1:
+        yield "`precision=` is a share of the reference's rows: 0 to 1, as in 0.95"
+    if "precision" in KINDS[request.kind].options:
+        measured = f'`kind="{request.kind}"` is measured and not proved'
+        if request.certify:
+            yield f"{measured}, so it has no certificate; leave `certify=` out"
+        if request.radius is not None:
+            yield f"{measured}, on every reference row; leave `radius=` out"
 
 
 def _task_faults(request: Request, decision: Decision) -> Iterator[str]:

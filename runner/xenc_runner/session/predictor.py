@@ -1,7 +1,7 @@
 """Rows with their cells, scores and predictions."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,14 +24,19 @@ class Predictor:
 
     def predict(self, rows: Rows) -> list[Prediction]:
         scored, records = ScoredRows(self, rows), []
+        version: Literal[1, 2] = 1 if rows.ids is None else 2
         for index, position in enumerate(rows.positions):
+            own = scored.id_of(index)
             if index in scored.faults:
                 message = scored.faults[index]
-                records.append(Prediction(position, None, None, 1, status="error", message=message))
+                records.append(
+                    Prediction(position, None, None, version, None, "error", message, own)
+                )
             else:
                 prediction, score = scored.predictions[index], scored.shown_scores[index]
+                probability = scored.probabilities[index]
                 records.append(
-                    Prediction(position, prediction, score, 1, scored.probabilities[index])
+                    Prediction(position, prediction, score, version, probability, id=own)
                 )
         return records
 
@@ -77,6 +82,9 @@ class ScoredRows:
             table = decision.probabilities(rule, exact).tolist()
             pairs = zip(table, self.outcomes.tolist(), strict=True)
             self.probabilities = [row[own] if own < len(row) else None for row, own in pairs]
+
+    def id_of(self, index: int) -> Value:
+        return None if self.rows.ids is None else self.rows.ids[index]
 
     @cached_property
     def values(self) -> Array:

@@ -82,7 +82,8 @@ class RowQuestions:
         return Attribution(
             row=self.scored.rows.positions[0],
             status="proved" if complete else "unfinished",
-            version=1,
+            version=1 if self.scored.rows.ids is None else 2,
+            id=self.scored.id_of(0),
             abductive=len(abductive),
             contrastive=len(contrastive),
             necessary=names[necessary].tolist(),

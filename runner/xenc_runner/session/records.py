@@ -60,7 +60,7 @@ class Recorder:
     def found(self, index: int, request: Request, case: Case, finding: Finding) -> Explanation:
         names, case = self.scored.rows.names, case.with_claim(finding.claim)
         values: list[Value] = self.scored.values[index].tolist()
-        kept = np.flatnonzero(finding.kept).tolist()
+        kept = _in_order(finding)
         fields = self._fields(request, case, finding, values)
         if request.certify and finding.status == "proved":
             evidence = KINDS[request.kind].evidence(case, finding)
@@ -90,6 +90,10 @@ class Recorder:
         }
         if request.within is not None or finding.claim != class_claim(decision, case.outcome):
             fields["claim"] = [*map(stated_atom, finding.claim)]
+        if finding.effects is not None:
+            fields["effects"] = finding.effects[_in_order(finding)].tolist()
+        if finding.precision is not None:  # the reference takes the place of the domain
+            return fields | self._measurements(request, finding)
         if finding.worst is not None:
             fields |= claims.guarantee(decision, least_scores(finding.worst))
         if finding.rule is not None:
@@ -109,6 +113,18 @@ class Recorder:
                 problem.model.features, problem.model.domain, request.radius
             )
         return fields
+
+    def _measurements(self, request: Request, finding: Finding) -> dict[str, Any]:
+        assert request.reference is not None
+        names = self.scored.rows.names
+        return {
+            "domain": None,
+            "precision": finding.precision,
+            "base": finding.base,
+            "reference_rows": len(request.reference.numbers),
+            "avoid": [names[feature] for feature in request.avoid] or None,
+            "together": [[names[f] for f in group] for group in request.together] or None,
+        }
 
     def limits(self, case: Case) -> dict[str, StatedRange] | None:
         names = self.scored.rows.names
@@ -136,6 +152,13 @@ class Recorder:
             domain=fields.pop("domain", self.problem.domain_summary),
             version=2,
             model=self.problem.fingerprint,
+            id=scored.id_of(index),
             probability=scored.probabilities[index],
             **fields,
         )
+
+
+def _in_order(finding: Finding) -> list[int]:
+    """The features that the record lists."""
+    features = np.flatnonzero(finding.kept) if finding.ranking is None else finding.ranking
+    return list(features.tolist())

@@ -20,9 +20,8 @@ def deletes_together(request: Request) -> bool:
 
 def needs_nothing_more(request: Request) -> bool:
     """Whether the prover's set and least scores make a whole record."""
-    return (
-        not (request.refine or request.certify or request.has_threshold) and request.within is None
-    )
+    wants_more = request.refine or request.certify or request.has_threshold or request.ranked
+    return not wants_more and request.within is None
 
 
 def quick_rows(prover: BatchProver | None, request: Request) -> int:

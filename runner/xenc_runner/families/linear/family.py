@@ -5,10 +5,13 @@ from xenc_encoder.problem import Problem
 from xenc_runner.core.answers import Answer, Holds, Violated
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.family import Family
+from xenc_runner.core.mixing import Mixer
 from xenc_runner.core.oracle import Oracle
 from xenc_runner.families.linear.deletion import LinearProver
 from xenc_runner.families.linear.heuristics import LinearHeuristics
+from xenc_runner.families.linear.mixer import LinearMixer
 from xenc_runner.families.linear.scorer import LinearScorer
+from xenc_schemas.base import Floats, Ints
 from xenc_schemas.certificate import Proof, stated_atom
 from xenc_schemas.claim import Atom, Box
 
@@ -25,6 +28,9 @@ class LinearFamily(Family):
 
     def oracle(self) -> Oracle:
         return CornerOracle(self.scorer)
+
+    def mixer(self, cells: Ints, numbers: Floats) -> Mixer:
+        return LinearMixer(self.scorer, cells, numbers)
 
     def proof(self, box: Box, atom: Atom, budget: Budget) -> Proof:
         """The checker finds the worst corner for itself."""

@@ -5,13 +5,16 @@ from xenc_encoder.problem import Problem
 from xenc_runner.core.answers import Unknown
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.family import Family
+from xenc_runner.core.mixing import Mixer
 from xenc_runner.core.oracle import Oracle
 from xenc_runner.families.trees.heuristics import TreeHeuristics
+from xenc_runner.families.trees.mixing.mixer import TreeMixer
 from xenc_runner.families.trees.oracle import SearchOracle
 from xenc_runner.families.trees.proofs import logged_proof
 from xenc_runner.families.trees.prover import TreeProver
 from xenc_runner.families.trees.scorer import TreeScorer
 from xenc_runner.families.trees.searching import TreeSearch
+from xenc_schemas.base import Floats, Ints
 from xenc_schemas.certificate import Proof
 from xenc_schemas.claim import Atom, Box
 
@@ -29,6 +32,9 @@ class TreeFamily(Family):
 
     def oracle(self) -> Oracle:
         return SearchOracle(self.search)
+
+    def mixer(self, cells: Ints, numbers: Floats) -> Mixer:
+        return TreeMixer(self.scorer, cells, numbers)
 
     def proof(self, box: Box, atom: Atom, budget: Budget) -> Proof | Unknown:
         return logged_proof(self.search, box, atom, budget)

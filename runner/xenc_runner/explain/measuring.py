@@ -1,0 +1,196 @@
+"""What a reference table says of a row: the precision of a set of features, and their effects."""
+
+from collections.abc import Sequence
+from functools import lru_cache, reduce
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from xenc_runner.core.family import Family
+from xenc_runner.core.margins import margins
+from xenc_runner.core.point import Point
+from xenc_runner.explain import claims
+from xenc_runner.explain.case import Case
+from xenc_runner.explain.request import Request
+from xenc_schemas.base import Floats, Ints, Mask
+from xenc_schemas.claim import DOWN, UP, Claim, Direction
+
+Together = Sequence[Sequence[int]]
+
+
+class Population:
+    """A reference table, prepared for one model.
+
+    `units` has a line for each thing that can be a reason: a feature that the model uses, or some
+    that go together. The rows are shuffled, so that the first of them are a fair sample.
+    """
+
+    def __init__(self, family: Family, numbers: Floats, together: Together) -> None:
+        self.problem = problem = family.problem
+        self.size = len(numbers)
+        self.units = _units(problem.body.used, together)
+        cells = family.scorer.locate(numbers)
+        # Only these tell two values apart, as far as the model can see.
+        keys = np.where(problem.body.continuous & ~np.isnan(numbers), numbers, cells)
+        order = _shuffled(keys[:, problem.body.used])
+        cells, numbers, keys = cells[order], numbers[order], keys[order]
+        self.mixer = family.mixer(cells, numbers)
+
+        # A unit's effect needs each of its distinct values once, with the share that has it.
+        distinct = [_distinct_rows(keys[:, unit]) for unit in self.units]
+        self.value_counts = np.array([len(rows) for rows, _ in distinct], dtype=np.int64)
+        self.value_shares = np.concatenate([[], *(counts for _, counts in distinct)]) / self.size
+        chosen = np.zeros((self.value_counts.max(initial=1), len(problem.names)), dtype=np.int64)
+        for unit, (rows, _) in zip(self.units, distinct, strict=True):
+            chosen[: len(rows), unit] = rows[:, None]
+        self.value_mixer = family.mixer(
+            np.take_along_axis(cells, chosen, 0), np.take_along_axis(numbers, chosen, 0)
+        )
+        self.limits = lru_cache(maxsize=256)(self._limits)
+        #: The count with no feature kept, which rows with one claim share.
+        self.base_counts: dict[tuple[int, Claim], int] = {}
+
+    def _limits(self, claim: Claim) -> list[tuple[Direction, float, float]]:
+        """For each atom, a score below which it surely breaks, and one above which it holds."""
+        both = [margins(self.problem, atom) for atom in claim]
+        return [(low.direction, float(low.bound), float(high.bound)) for low, high in both]
+
+
+def _units(used: Mask, together: Together) -> Mask:
+    units = np.eye(len(used), dtype=bool)
+    for first, *rest in map(sorted, together):
+        units[first, rest] = True
+        units[rest] = False
+    return units[(units & used).any(axis=1)]
+
+
+def _shuffled(keys: Floats) -> Ints:
+    """An order that looks random, and is the same however the table was sorted."""
+    random = np.random.RandomState(0)  # whose stream NumPy promises never to change
+    factors = random.randint(0, 2**62, keys.shape[1], dtype=np.uint64) * 2 + 1
+    bits = np.ascontiguousarray(keys).view(np.uint64)
+    hashes = ((bits ^ (bits >> 32)) * factors).sum(axis=1)
+    return np.argsort(hashes)[random.permutation(len(keys))]
+
+
+def _distinct_rows(keys: Floats) -> tuple[Ints, Ints]:
+    """One row for each distinct line of keys, and how many rows have that line."""
+    if keys.shape[1] == 1:  # this form is far quicker
+        return np.unique(keys[:, 0], return_index=True, return_counts=True)[1:]
+    return np.unique(keys, axis=0, return_index=True, return_counts=True)[1:]
+
+
+def _along(scores: Floats, direction: Direction) -> Floats:
+    """Scores with an output a line, combined in a direction."""
+    plus, minus = direction
+    if minus is None:
+        return np.asarray(scores[plus])
+    return np.asarray(-scores[minus] if plus is None else scores[plus] - scores[minus])
+
+
+class Measurer:
+    """Measures one row, and its claim, against a population."""
+
+    def __init__(self, case: Case, population: Population) -> None:
+        self.case, self.population, self.row = case, population, case.row
+        self._limits = population.limits(case.claim)
+
+    def margins(self, kept: Mask, count: int) -> Floats:
+        """For each set and each of the first rows, about how far their mix is within the claim."""
+        scores = self.population.mixer.estimates(self.row, kept, np.full(len(kept), count))
+        each = (
+            _along(scores, direction) - (low + high) / 2 for direction, low, high in self._limits
+        )
+        return reduce(np.minimum, each).reshape(len(kept), count)
+
+    def count(self, kept: Mask) -> int:
+        """Exactly how many of the table's rows meet the claim once they take the kept values."""
+        mixer, size = self.population.mixer, self.population.size
+        scores = mixer.estimates(self.row, kept[None], np.array([size]))
+        error = 2 * mixer.error(self.row) + 2.0**-50 * np.abs(scores).max()
+        holds, breaks = np.ones(size, dtype=bool), np.zeros(size, dtype=bool)
+        for direction, low, high in self._limits:
+            along = _along(scores, direction)
+            holds &= along > high + error + 2.0**-50 * abs(high)
+            breaks |= along < low - error - 2.0**-50 * abs(low)
+        close = np.flatnonzero(~(holds | breaks))
+        if len(close):
+            holds[close] = self._meet_claim(*mixer.mixed(self.row, kept, close))
+        return int(np.count_nonzero(holds))
+
+    def _meet_claim(self, cells: Ints, numbers: Floats) -> Mask:
+        """Decide some points that are too close to call, as the model's library does."""
+        case, scorer = self.case, self.case.family.scorer
+        meet: Mask = scorer.scores(cells, numbers).outcomes == case.outcome
+        regression = case.problem.model.decision.task == "regression"
+        beyond_class = [atom for atom in case.claim if regression or not atom.library]
+        if beyond_class:
+            for index in np.flatnonzero(meet):
+                point = Point(cells[index], numbers[index])
+                meet[index] = not any(scorer.breaks(point, atom) for atom in beyond_class)
+        return meet
+
+    def base_count(self) -> int:
+        known, key = self.population.base_counts, (self.case.outcome, self.case.claim)
+        if key not in known:
+            if len(known) >= 1024:  # a regression has a new claim for every row
+                known.clear()
+            known[key] = self.count(np.zeros(len(self.row.cells), dtype=bool))
+        return known[key]
+
+    def effects(self) -> Floats:
+        """For each unit, the row's score less its mean when that unit takes the table's values.
+
+        A class's score is the one that grows toward it, or its lead over the best other class.
+        A band of scores has no side, so there the effect is the size of the difference.
+        """
+        population, mixer = self.population, self.population.value_mixer
+        if not len(population.units):
+            return np.zeros(0)
+        # The last set keeps everything, which gives the row's own score.
+        kept = np.vstack((~population.units, np.ones(len(self.row.cells), dtype=bool)))
+        counts = np.append(population.value_counts, 1)
+        scores = mixer.estimates(self.row, kept, counts)
+        directions = list(claims.edges(population.problem.model.decision, self.case.outcome))
+        is_band = directions == [UP, DOWN]
+        if is_band:
+            directions = [UP]
+        score = reduce(np.minimum, (_along(scores, direction) for direction in directions))
+        drops = (score[-1] - score[:-1]) * population.value_shares
+        effects: Floats = np.add.reduceat(drops, (np.cumsum(counts) - counts)[:-1])
+        effects[np.abs(effects) <= 4 * mixer.error(self.row)] = 0.0
+        return np.abs(effects) if is_band else effects
+
+    def by_feature(self, effects: Floats) -> Floats:
+        """Each feature has the effect of its unit."""
+        units, features = np.nonzero(self.population.units)
+        spread = np.zeros(len(self.row.cells))
+        spread[features] = effects[units]
+        return spread
+
+
+class _Prepared(NamedTuple):
+    request: Request
+    content: bytes
+    population: Population
+
+
+_prepared: WeakKeyDictionary[Family, _Prepared] = WeakKeyDictionary()
+
+
+def measurer_for(case: Case, request: Request) -> Measurer:
+    """A table is prepared once, even if it is given again with each row."""
+    assert request.reference is not None
+    last = _prepared.get(case.family)
+    if last is None or last.request is not request:
+        content = request.reference.numbers.tobytes()
+        if last is not None and (last.content, last.request.together) == (
+            content,
+            request.together,
+        ):
+            population = last.population
+        else:
+            population = Population(case.family, request.reference.numbers, request.together)
+        last = _prepared[case.family] = _Prepared(request, content, population)
+    return Measurer(case, last.population)

@@ -1,0 +1,143 @@
+"""Sends a block of rows down a tree together, a split at a time.
+
+Each row sits in a slot, and each slot at a node. A split on a kept feature moves the slot alone,
+since all its rows go the same way. Any other moves the rows that go right to a new slot, in one
+pass with no branch, which the processor does for dozens of rows at once.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from xenc_runner.families.trees.kernels.compiling import entry, kernel, u32
+from xenc_runner.families.trees.kernels.evaluation import side_of
+from xenc_runner.families.trees.kernels.layout import FlatTrees
+from xenc_runner.families.trees.kernels.structs import Struct
+from xenc_schemas.base import Array, Floats, Ints, Mask
+
+#: The rows of a block, and the slots of a tree. Past the last slot, rows go on one by one.
+BLOCK, SLOTS = 2048, 128
+
+
+@dataclass(frozen=True, eq=False)
+class Mixing(Struct):
+    """`columns` has the table's cells, a feature a line. The last three are working memory."""
+
+    trees: FlatTrees
+    roots: Ints
+    leaves: Floats
+    outputs: Ints
+    columns: Array
+    slot_of_row: Array
+    node_of_slot: Array
+    value_of_slot: Floats
+
+
+@entry
+def add_mixed(mixing: Mixing, row: Ints, kept: Mask, counts: Ints, sums: Floats) -> None:
+    """Add the leaves of each set's mixed points to their `sums`, which have an output a line."""
+    offset = 0
+    for index in range(len(counts)):
+        for start in range(0, counts[index], BLOCK):
+            end = min(start + BLOCK, counts[index])
+            for tree in range(len(mixing.roots)):
+                slots = _distribute(mixing, tree, row, kept[index], start, end)
+                if _all_at_leaves(mixing.node_of_slot[:slots]):
+                    _add_slots(mixing, tree, slots, sums, offset + start, offset + end)
+                else:
+                    _walk_rows(mixing, tree, row, kept[index], start, end, sums, offset)
+        offset += counts[index]
+
+
+@kernel
+def _past_kept(trees: FlatTrees, node: int, row: Ints, kept: Mask) -> int:
+    """The first leaf, or split on a free feature, that the row reaches from a node."""
+    while node >= 0:
+        split = trees.splits[u32(node)]
+        if not kept[split.feature]:
+            break
+        node = split.child[side_of(split, trees.flips, row[split.feature])]
+    return node
+
+
+@kernel
+def _distribute(mixing: Mixing, tree: int, row: Ints, kept: Mask, start: int, end: int) -> int:
+    """Sort a block's rows into slots, level by level, and return how many slots there are."""
+    trees = mixing.trees
+    nodes, slot_of_row = mixing.node_of_slot, mixing.slot_of_row[: end - start]
+    nodes[0] = _past_kept(trees, mixing.roots[tree], row, kept)
+    if nodes[0] >= 0:
+        for index in range(len(slot_of_row)):
+            slot_of_row[index] = 0
+    slots, before = 1, 0
+    while before < slots:
+        before = slots
+        for slot in range(before):
+            if nodes[slot] < 0 or slots == SLOTS:
+                continue
+            split = trees.splits[u32(nodes[slot])]
+            cells = mixing.columns[split.feature, start:end]
+            for flip in range(split.first_flip, split.end_flip, 2):
+                _move(slot_of_row, slot, slots, cells, trees.flips[flip], trees.flips[flip + 1])
+            nodes[slot] = _past_kept(trees, split.child[0], row, kept)
+            nodes[slots] = _past_kept(trees, split.child[1], row, kept)
+            slots += 1
+    return slots
+
+
+@kernel
+def _move(slot_of_row: Array, source: int, target: int, cells: Array, low: int, end: int) -> None:
+    """Move the rows of one slot whose cell is in a run. Narrow types put more in one register."""
+    narrow: Any = cells.dtype.type
+    old, new, first, width = narrow(source), narrow(target), narrow(low), narrow(end - low)
+    for index in range(len(slot_of_row)):
+        slot = slot_of_row[index]
+        moves = (slot == old) & (narrow(cells[index] - first) < width)
+        slot_of_row[index] = new if moves else slot
+
+
+@kernel
+def _all_at_leaves(nodes: Array) -> bool:
+    highest = -1
+    for node in nodes:
+        highest = max(highest, node)
+    return highest < 0
+
+
+@kernel
+def _add_slots(mixing: Mixing, tree: int, slots: int, sums: Floats, start: int, end: int) -> None:
+    values, slot_of_row = mixing.value_of_slot, mixing.slot_of_row
+    for column in range(mixing.leaves.shape[1]):
+        for slot in range(slots):
+            values[slot] = mixing.leaves[~mixing.node_of_slot[slot], column]
+        own = sums[mixing.outputs[tree] + column, start:end]
+        if slots == 1:
+            value = values[0]
+            for index in range(len(own)):
+                own[index] += value
+        else:
+            for index in range(len(own)):
+                own[index] += values[slot_of_row[index]]
+
+
+@kernel
+def _walk_rows(
+    mixing: Mixing,
+    tree: int,
+    row: Ints,
+    kept: Mask,
+    start: int,
+    end: int,
+    sums: Floats,
+    offset: int,
+) -> None:
+    """Take each row from its slot to its leaf, in a tree with too many splits for the slots."""
+    trees = mixing.trees
+    for index in range(start, end):
+        node = mixing.node_of_slot[mixing.slot_of_row[index - start]]
+        while node >= 0:
+            split = trees.splits[u32(node)]
+            feature = split.feature
+            cell = row[feature] if kept[feature] else mixing.columns[feature, index]
+            node = split.child[side_of(split, trees.flips, cell)]
+        for column in range(mixing.leaves.shape[1]):
+            sums[mixing.outputs[tree] + column, offset + index] += mixing.leaves[~node, column]

@@ -1,0 +1,66 @@
+"""A record's features as the reasons of a notice: worded, grouped by phrase, and ranked."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from xenc_schemas.result import Explanation, Words
+
+#: The model's importance of each feature, by the name that records give it.
+Importance = Mapping[str, float]
+
+
+class Reason(NamedTuple):
+    """`phrase` is the wording's, or else the feature's name. `detail` gives the row's values."""
+
+    phrase: str
+    code: str | None
+    detail: str
+    features: tuple[str, ...]
+    is_worded: bool
+
+    def __str__(self) -> str:
+        if not self.is_worded:
+            return self.detail
+        if self.code is None:
+            return f"{self.phrase} ({self.detail})"
+        return f"[{self.code}] {self.phrase} ({self.detail})"
+
+
+def ranked(
+    record: Explanation, conditions: Sequence[str], importance: Importance | None = None
+) -> list[Reason]:
+    """By the record's effects, or else by importance, or else in the record's own order.
+
+    `conditions` has the words for each of the record's features.
+    """
+    wording = record.wording or {}
+    members: dict[tuple[str, bool], list[int]] = {}
+    for index, name in enumerate(record.features):
+        key = (wording[name].phrase, True) if name in wording else (name, False)
+        members.setdefault(key, []).append(index)
+
+    def strength(indices: list[int]) -> float:
+        if record.effects is not None:
+            return max(record.effects[index] for index in indices)
+        return sum((importance or {}).get(record.features[index], 0.0) for index in indices)
+
+    reasons = []
+    for (phrase, is_worded), indices in sorted(members.items(), key=lambda own: -strength(own[1])):
+        names = tuple(record.features[index] for index in indices)
+        details = [
+            _with_unit(conditions[index], wording.get(name))
+            for index, name in zip(indices, names, strict=True)
+        ]
+        code = wording[names[0]].code if is_worded else None
+        reasons.append(Reason(phrase, code, ", ".join(details), names, is_worded))
+    return reasons
+
+
+def _with_unit(condition: str, words: Words | None) -> str:
+    """A unit follows a number, and so not "missing"."""
+    if words is None or words.unit is None:
+        return condition
+    numbers, missing, _ = condition.rpartition(" or missing")
+    if missing and numbers[-1:].isdigit():
+        return f"{numbers} {words.unit}{missing}"
+    return f"{condition} {words.unit}" if condition[-1:].isdigit() else condition
