@@ -19,9 +19,9 @@ import click
 import numpy as np
 import pandas as pd
 import xgboost
-from timing import Subject, Table, subjects
 
 import xenc
+from timing import Subject, Table, subjects
 
 SIZE, PRECISION, REFERENCE_ROWS = 4, 0.95, 10_000
 MOST_FOR_SUBSETS = 14  # features

@@ -11,7 +11,8 @@ from typing import Any, Literal, Self, cast, get_args
 from msgspec.structs import replace
 
 from xenc import rules, tables
-from xenc.explanations import Explanations
+from xenc.explanations import Explanations, Origin
+from xenc.importances import Importances
 from xenc.model import Model, PathLike, as_model
 from xenc.records import Explanation
 from xenc.requests import Options, request_from, wording_from
@@ -159,7 +160,10 @@ class Explainer:
         chunks = list(tables.read(rows, self.model.layout.with_id(id)))
         total = sum(len(chunk.positions) for chunk in chunks)
         records = chain.from_iterable(self.batches(chunks, total, jobs, client, options))
-        return Explanations(records, self._inputs(options))
+        index = rows.index if hasattr(rows, "iloc") and rows.ndim == 2 else None
+        names = self._names(chunks[0] if chunks else None)
+        importance = Importances(self.model.record, names)
+        return Explanations(records, Origin(self._inputs(options), importance, index))
 
     def stream(
         self,
@@ -298,7 +302,7 @@ class Explainer:
         if self.model.record.decision.task == "regression":
             raise UsageError("tradeoff weighs size against confidence, which a regression lacks")
         records = cast(Iterator[Explanation], self._about(row, options)[0].tradeoff())
-        return Explanations(records, self._inputs(options))
+        return Explanations(records, Origin(self._inputs(options)))
 
     def query(
         self,

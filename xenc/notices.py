@@ -10,7 +10,7 @@ import msgspec
 
 from xenc import results
 from xenc.extras import optional
-from xenc.rendering import phrases
+from xenc.rendering import phrases, reasons
 from xenc.rendering.reasons import Importance
 from xenc_encoder.files import new_file
 from xenc_schemas.base import Value
@@ -45,12 +45,14 @@ def require_writable(path: Path) -> None:
 class Notices:
     """The lines of some records, which `records` gives each time that it is called."""
 
-    def __init__(self, records: Callable[[], Iterable[Explanation]], importance: Importance) -> None:
+    def __init__(
+        self, records: Callable[[], Iterable[Explanation]], importance: Importance | None
+    ) -> None:
         self._records, self._importance = records, importance
         self._count, most_reasons, given = 0, _LEAST_REASONS, set()
         for record in records():
             self._count += 1
-            most_reasons = max(most_reasons, phrases.reason_count(record))
+            most_reasons = max(most_reasons, reasons.count(record))
             given.update(field for field in _WHERE_GIVEN if getattr(record, field) is not None)
         leading = ("id", "row", "prediction", "probability", "status", "precision", "base")
         self._fields = [own for own in leading if own in given or own not in _WHERE_GIVEN]

@@ -1,6 +1,7 @@
 """The record that users get: the schema's fields, and the means to show them."""
 
 from xenc.rendering import notebook, phrases
+from xenc.rendering.reasons import Reason
 from xenc_schemas import result
 
 
@@ -15,6 +16,11 @@ class Explanation(result.Explanation, frozen=True):
     def conditions(self) -> list[str]:
         """The reason in words, a feature at a time. `Explainer.check` reads them back."""
         return phrases.conditions(self)
+
+    @property
+    def reasons(self) -> list[Reason]:
+        """The conditions as a notice gives them: by phrase, and ranked if there are `effects`."""
+        return phrases.reasons(self)
 
     def __str__(self) -> str:
         return phrases.sentence(self)

@@ -66,7 +66,9 @@ class Summary(dict[Value, DecisionSummary]):
 
     def to_frame(self) -> Any:
         """A pandas frame, with a line for each decision and reason."""
-        lines = [(own.prediction, own.rows, *count) for own in self.values() for count in own.reasons]
+        lines = [
+            (own.prediction, own.rows, *count) for own in self.values() for count in own.reasons
+        ]
         columns = ["prediction", "rows", *ReasonCount._fields]
         return optional("pandas", "tables").DataFrame(lines, columns=columns)
 
@@ -84,7 +86,7 @@ def gives_reason(record: Explanation) -> bool:
     return bool(record.features) or record.status in ("proved", "measured")
 
 
-def summarise(records: Iterable[Explanation], importance: Importance) -> Summary:
+def summarise(records: Iterable[Explanation], importance: Importance | None) -> Summary:
     by_decision: dict[Value, list[Explanation]] = defaultdict(list)
     for record in filter(gives_reason, records):
         by_decision[None if phrases.is_regression(record) else record.prediction].append(record)
@@ -95,7 +97,7 @@ def summarise(records: Iterable[Explanation], importance: Importance) -> Summary
 
 
 def _of_decision(
-    prediction: Value, records: list[Explanation], importance: Importance
+    prediction: Value, records: list[Explanation], importance: Importance | None
 ) -> DecisionSummary:
     appears, first, sets = Counter[str](), Counter[str](), Counter[frozenset[str]]()
     codes = {}

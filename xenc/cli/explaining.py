@@ -3,16 +3,20 @@
 import hashlib
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
+from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
 import xenc
+from xenc import notices
 from xenc.cli import options
 from xenc.cli.journal import Journal
 from xenc.cli.output import emit
 from xenc.extras import optional
+from xenc.importances import Importances
+from xenc.rules import Names
 from xenc.tables.files import can_be_reread
 from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import SolverError, UsageError
@@ -22,19 +26,28 @@ from xenc_schemas.result import Kind
 _KEPT_CELLS = 2**22  # a table of up to this size is not read a second time
 
 
-def _checked(model: xenc.Model, path: Path, span: slice) -> tuple[Iterable[Rows], int | None]:
+def _checked(
+    model: xenc.Model, path: Path, span: slice, id_column: str | None
+) -> tuple[Iterable[Rows], int | None]:
     """A file is read through once first, so that a bad cell stops the run before any output."""
     if not can_be_reread(path):
-        return options.selected(model, path, span), None
+        return options.selected(model, path, span, id_column), None
     total, cells, kept = 0, 0, []
-    for chunk in options.selected(model, path, span):
+    for chunk in options.selected(model, path, span, id_column):
         total += len(chunk.positions)
         cells += chunk.numbers.size
         if cells <= _KEPT_CELLS:
             kept.append(chunk)
     if cells <= _KEPT_CELLS:
         return kept, total
-    return options.selected(model, path, span), total
+    return options.selected(model, path, span, id_column), total
+
+
+def _with_names(model: xenc.Model, chunks: Iterable[Rows]) -> tuple[Iterable[Rows], Names]:
+    """The same chunks, and the features as they spell them."""
+    rest = iter(chunks)
+    first = next(rest)
+    return chain([first], rest), Names(model.record.features, first.names)
 
 
 def _one_by_one(
@@ -50,8 +63,10 @@ def _one_by_one(
 
 @click.command()
 @options.model
-@options.stacked(options.table, options.some_rows, options.records)
-def predict(model: xenc.Model, rows: Path, span: slice, as_json: bool, output: Path | None) -> None:
+@options.stacked(options.table, options.some_rows, options.row_id, options.records)
+def predict(
+    model: xenc.Model, rows: Path, span: slice, id: str | None, as_json: bool, output: Path | None
+) -> None:
     """Predict as the model's own library does.
 
     \b
@@ -59,7 +74,7 @@ def predict(model: xenc.Model, rows: Path, span: slice, as_json: bool, output: P
       xenc predict model.json rows.csv -o predictions.csv
     """
     journal = Journal(output) if output else None
-    chunks, total = _checked(model, rows, span)
+    chunks, total = _checked(model, rows, span, id)
     emit(model, map(model.predict, chunks), as_json=as_json, journal=journal, total=total)
 
 
@@ -89,14 +104,19 @@ def _client(address: str) -> Any:
 
 @click.command()
 @options.model
-@options.stacked(options.table, options.some_rows, options.claim, options.nearby)
+@options.stacked(options.table, options.some_rows, options.row_id, options.claim, options.nearby)
 @click.option("--refine", is_flag=True, help="Explain again, for a strictly better MCT.")
 @click.option(
     "--kind",
     type=click.Choice(get_args(Kind)),
     default="abductive",
     show_default=True,
-    help="A minimal set, the smallest, a rule with ranges, or what would change it.",
+    help="A minimal set, the smallest, a rule with ranges, what would change it, "
+    "or a few ranked reasons that are measured and not proved.",
+)
+@click.option("--size", type=int, metavar="K", help="Principal: at most K reasons. By default 4.")
+@click.option(
+    "--precision", type=float, metavar="P", help="Principal: as few reasons as reach this share."
 )
 @click.option("--avoid", metavar="a,b", help="Features to name only where a reason must.")
 @click.option("--immutable", metavar="a,b", help="Contrastive: features that may not change.")
@@ -115,6 +135,10 @@ def _client(address: str) -> Any:
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--resume", is_flag=True, help="Complete an interrupted run with the same -o.")
+@options.wording
+@click.option(
+    "--flat", is_flag=True, help="Write -o as one line a decision: reason_1, code_1 and so on."
+)
 @options.records
 def explain(
     model: xenc.Model,
@@ -124,6 +148,7 @@ def explain(
     jobs: int | None,
     scheduler: str | None,
     resume: bool,
+    flat: bool,
     as_json: bool,
     output: Path | None,
     **asked: Any,
@@ -137,20 +162,31 @@ def explain(
     Examples:
       xenc explain model.json rows.csv
       xenc explain model.json rows.csv --kind inflated --confidence 0.9 -o rules.jsonl
+      xenc explain model.json rows.csv --kind principal --data train.csv --flat -o notices.csv
     """
     if resume and (output is None or not can_be_reread(rows)):
         raise UsageError("--resume needs the rows in a file, and the -o of the interrupted run")
     if asked["certify"] and output is None and not as_json:
         raise UsageError("a certificate needs somewhere to go; add --json or -o FILE")
+    flat = flat or (output is not None and notices.is_workbook(output))
+    if flat and output is None:
+        raise UsageError("--flat writes a file; add -o notices.csv or -o notices.xlsx")
+    if flat and asked["certify"] and not as_json:
+        raise UsageError("a flat output cannot hold a certificate; write -o FILE.jsonl")
+    chunks, total = _checked(model, rows, span, asked["id"])
+    importance = None
+    if flat:
+        chunks, names = _with_names(model, chunks)
+        importance = Importances(model.record, names)
     journal = None
     if output is not None:
         run = _identity(model, rows, span, asked) if can_be_reread(rows) else ""
-        journal = Journal(output, run, resume=resume)
-    chunks, total = _checked(model, rows, span)
+        journal = Journal(output, run, resume=resume, flat=importance)
     left = total
     if journal is not None and total is not None and (done := journal.recovered.total()):
         left = total - done
-        chunks = options.selected(model, rows, slice(span.start + done, span.stop)) if left else []
+        rest = slice(span.start + done, span.stop)
+        chunks = options.selected(model, rows, rest, asked["id"]) if left else []
     with xenc.Explainer(model, solver) as explainer, ExitStack() as stack:
         client = stack.enter_context(_client(scheduler)) if scheduler else None
         batches: Any = explainer.batches(chunks, left, jobs, client, asked)
@@ -160,7 +196,7 @@ def explain(
 
 @click.command()
 @options.model
-@options.stacked(options.table, options.one_row)
+@options.stacked(options.table, options.one_row, options.row_id)
 @click.option(
     "--keep", required=True, metavar="a,b", help="Features, or conditions such as '30 < age <= 58'."
 )
@@ -188,7 +224,7 @@ def check(
     with xenc.Explainer(model, solver) as explainer:
         _one_by_one(
             model,
-            [explainer.check(options.the_row(model, rows, row), keep, **asked)],
+            [explainer.check(options.the_row(model, rows, row, asked["id"]), keep, **asked)],
             as_json,
             output,
         )
@@ -196,7 +232,7 @@ def check(
 
 @click.command("enumerate")
 @options.model
-@options.stacked(options.table, options.one_row)
+@options.stacked(options.table, options.one_row, options.row_id)
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N explanations.")
 @options.stacked(options.claim, options.nearby, options.no_mct, options.solver, options.records)
 def enumerate_all(
@@ -216,13 +252,18 @@ def enumerate_all(
     """
     with xenc.Explainer(model, solver) as explainer:
         _one_by_one(
-            model, explainer.enumerate(options.the_row(model, rows, row), **asked), as_json, output
+            model,
+            explainer.enumerate(options.the_row(model, rows, row, asked["id"]), **asked),
+            as_json,
+            output,
         )
 
 
 @click.command()
 @options.model
-@options.stacked(options.table, options.one_row, options.nearby, options.solver, options.records)
+@options.stacked(
+    options.table, options.one_row, options.row_id, options.nearby, options.solver, options.records
+)
 def tradeoff(
     model: xenc.Model,
     rows: Path,
@@ -240,5 +281,8 @@ def tradeoff(
     """
     with xenc.Explainer(model, solver) as explainer:
         _one_by_one(
-            model, explainer.tradeoff(options.the_row(model, rows, row), **asked), as_json, output
+            model,
+            explainer.tradeoff(options.the_row(model, rows, row, asked["id"]), **asked),
+            as_json,
+            output,
         )

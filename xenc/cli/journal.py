@@ -10,22 +10,30 @@ from typing import IO, Self
 
 import msgspec
 
-from xenc import results
+from xenc import notices, results
 from xenc.cli.guards import partial_path
+from xenc.rendering.reasons import Importance
 from xenc.tables.cells import MisreadError
 from xenc_encoder.files import writing
 from xenc_schemas.errors import UsageError
+from xenc_schemas.result import Explanation
 
 
 class Journal:
     """As a context, it becomes the output if all goes well, and otherwise keeps what is finished.
 
     `run` identifies a run that can be resumed. `recovered` counts the statuses of the records that
-    an earlier one left.
+    an earlier one left. With `flat`, the output is notices, ranked by that importance if need be.
     """
 
-    def __init__(self, output: Path, run: str = "", *, resume: bool = False) -> None:
-        results.require_writable(output)
+    def __init__(
+        self, output: Path, run: str = "", *, resume: bool = False, flat: Importance | None = None
+    ) -> None:
+        if flat is None:
+            results.require_writable(output)
+        else:
+            notices.require_writable(output)
+        self._flat = flat
         self.output, self.path, self._resumable = output, partial_path(output), bool(run)
         header = {"format": "xenc-partial", "version": 1, "run": run}
         self._header = msgspec.json.encode(header) + b"\n"
@@ -73,11 +81,18 @@ class Journal:
         try:
             self.add(b"")
             self._close()
-            results.write(self.output, self._lines)
+            self._write_output()
         except BaseException as failure:
             self._abandon(failure)
             raise
         self.path.unlink()
+
+    def _write_output(self) -> None:
+        if self._flat is None:
+            results.write(self.output, self._lines)
+            return
+        decode = msgspec.json.Decoder(Explanation).decode
+        notices.Notices(lambda: map(decode, self._lines()), self._flat).write(self.output)
 
     def _lines(self) -> Iterator[bytes]:
         with self.path.open("rb") as file:

@@ -128,6 +128,13 @@ one_row = click.option(
     metavar="I",
     help="The row, from 0. Needed if there are several.",
 )
+row_id = click.option("--id", metavar="COLUMN", help="The column that identifies each row.")
+wording = click.option(
+    "--wording",
+    type=PATH,
+    metavar="TABLE",
+    help="A phrase for each feature, and perhaps a code and a unit.",
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 records = stacked(
     as_json, click.option("-o", "--output", type=PATH, help="Write .jsonl, .csv or .parquet.")
@@ -193,10 +200,12 @@ no_mct = click.option(
 )
 
 
-def selected(loaded: xenc.Model, path: Path, span: slice) -> Iterator[Rows]:
+def selected(
+    loaded: xenc.Model, path: Path, span: slice, id_column: str | None = None
+) -> Iterator[Rows]:
     """The chosen rows, in chunks. Raises if there are none."""
     count, found = 0, False
-    for chunk in tables.read(path, loaded.layout):
+    for chunk in tables.read(path, loaded.layout.with_id(id_column)):
         first, count = count, count + len(chunk.positions)
         end = len(chunk.positions) if span.stop is None else max(span.stop - first, 0)
         if (part := chunk.part(max(span.start - first, 0), end)).positions:
@@ -211,8 +220,9 @@ def selected(loaded: xenc.Model, path: Path, span: slice) -> Iterator[Rows]:
         raise TableError(f"{name}: --row selects nothing from its {count} rows, which count from 0")
 
 
-def the_row(loaded: xenc.Model, path: Path, row: int | None) -> Rows:
-    chunks = list(selected(loaded, path, slice(0, 2) if row is None else slice(row, row + 1)))
+def the_row(loaded: xenc.Model, path: Path, row: int | None, id_column: str | None = None) -> Rows:
+    span = slice(0, 2) if row is None else slice(row, row + 1)
+    chunks = list(selected(loaded, path, span, id_column))
     if len(chunks) > 1 or len(chunks[0].positions) > 1:
         raise UsageError(f"{path} has several rows; choose one with --row")
     return chunks[0]

@@ -14,7 +14,7 @@ from xenc.cli.journal import Journal
 from xenc.cli.terminal import Printer, progress, tally
 from xenc_schemas.result import AnyRecord, Explanation, Prediction, Verdict
 
-_FINE = {"proved", "redundant", "predicted", "certified", "re-solved"}
+_FINE = {"proved", "redundant", "predicted", "certified", "re-solved", "measured", "recounted"}
 _encoder = msgspec.json.Encoder()
 
 
@@ -35,7 +35,9 @@ def emit(
     """Send the records on as they come, then exit with the status that they earn."""
     statuses = Counter[str]() if journal is None else journal.recovered.copy()
     printer = Printer(model.record.decision)
+    with_ids = click.get_current_context().params.get("id") is not None
     domain_matters, domain = True, model.domain
+    reference_rows = None
     with journal or nullcontext(), progress(total) as update:
         for batch in batches:
             if not batch:
@@ -45,18 +47,23 @@ def emit(
             if as_json:
                 sys.stdout.write(_encoder.encode_lines(batch).decode())
             elif journal is None:
+                printer.prepare(batch, with_ids=with_ids)
                 lines = (line for record in batch for line in printer.lines(record))
                 sys.stdout.write("".join(f"{line}\n" for line in lines))
             sys.stdout.flush()
             statuses.update(map(_status, batch))
             domain_matters = not isinstance(batch[-1], Prediction | Verdict)
             for record in batch:
+                if isinstance(record, Explanation) and record.reference_rows is not None:
+                    reference_rows = record.reference_rows
                 if isinstance(record, Explanation) and record.radius is not None:
                     domain = record.domain or domain
             update(statuses.total())
 
     summary = f"{tally(statuses) or 'No records'}."
-    if domain_matters:
+    if reference_rows is not None:
+        summary += f" Precision is counted on {reference_rows:,} reference rows, and is not proved."
+    elif domain_matters:
         summary += f" Domain: {domain}."
     if journal is not None:
         summary += f" Wrote {journal.output}."

@@ -14,6 +14,7 @@ from xenc_schemas.model import Decision
 from xenc_schemas.result import AnyRecord, Attribution, Explanation, Prediction, Verdict
 
 _BAR_AFTER_SECONDS = 1.0
+_LEAST_ID_WIDTH = 10
 
 
 def printable(text: str) -> str:
@@ -80,6 +81,12 @@ class Printer:
         self.mct_width = 20 if decision.reject or decision.task == "regression" else 10
         self.width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10**9
         self.started = False
+        self.id_width = 0  # until a first batch has ids
+
+    def prepare(self, batch: Sequence[AnyRecord], *, with_ids: bool) -> None:
+        """Make room for the ids of the first batch."""
+        if with_ids and not self.started:
+            self.id_width = max([_LEAST_ID_WIDTH, *(len(_id(record)) for record in batch)])
 
     def lines(self, record: AnyRecord) -> Iterator[str]:
         if isinstance(record, Attribution):
@@ -104,8 +111,13 @@ class Printer:
         if label is not None:
             shown = f"{label:.7g}" if isinstance(label, float) else str(label)
         columns = [("row", 5, str(record.row)), ("prediction", self.label_width, shown)]
+        if self.id_width:
+            columns.insert(1, ("id", self.id_width, _id(record)))
         if self.probable:
             columns.append(("own", 6, _percent(record.probability)))
+        if isinstance(record, Explanation) and record.kind == "principal":
+            precision, base = _percent(record.precision), _percent(record.base)
+            return [*columns, ("precision", 9, precision), ("base", 6, base)]
         if self.probable and isinstance(record, Explanation):
             columns.append(("guaranteed", 10, phrases.confidence(record)))
         if isinstance(record, Explanation):
@@ -113,7 +125,7 @@ class Printer:
         return columns
 
     def _reason(self, lead: str, record: Explanation) -> Iterator[str]:
-        first, *rest = map(printable, phrases.conditions(record) or [phrases.reason(record)])
+        first, *rest = map(printable, phrases.items(record) or [phrases.reason(record)])
         if record.kind == "contrastive" and record.features:
             first = f"change {first}"
         line = lead + first
@@ -127,8 +139,12 @@ class Printer:
         yield from ("       " + printable(note) for note in _notes(record))
 
 
+def _id(record: AnyRecord) -> str:
+    return "" if record.id is None else printable(numerals.value(record.id))
+
+
 def _verdict(record: Verdict) -> str:
-    line = f"row {record.row}: {record.verdict}"
+    line = f"{phrases.row_name(record.row, record.id)}: {record.verdict}"
     if record.message:
         line += f": {record.message}"
     if record.unchecked:
@@ -169,6 +185,8 @@ def _notes(record: Explanation) -> Iterator[str]:
         yield f"cost: {numerals.rounded(record.cost, 6, up=True)}"
     if record.lower_bound is not None:
         yield f"no reason is under: {numerals.rounded(record.lower_bound, 6, up=False)}"
+    if record.status == "measured" and record.message:
+        yield record.message
     if record.status in ("unfinished", "unknown", "infeasible", "error"):
         said = not record.features and record.status in ("infeasible", "error")
         yield record.status if said else f"{record.status}: {record.message}"

@@ -6,6 +6,7 @@ from itertools import islice
 
 from xenc import conditions as grammar
 from xenc.numerals import percent, rounded, shortened, value
+from xenc.rendering.reasons import Importance, Reason, ranked
 from xenc_schemas.base import Value
 from xenc_schemas.claim import DOWN, UP
 from xenc_schemas.model import Decision
@@ -52,29 +53,52 @@ def _with_short_ends(allowed: Range, own: Value) -> Range:
     return Range(low, high, missing=allowed.missing)
 
 
+def reasons(record: Explanation, importance: Importance | None = None) -> list[Reason]:
+    return ranked(record, conditions(record), importance)
+
+
+def items(record: Explanation) -> list[str]:
+    """The conditions as a reader gets them: in the record's wording and rank, if it has those."""
+    if record.wording is None and record.effects is None:
+        return conditions(record)
+    return [str(own) for own in reasons(record)]
+
+
 def reason(record: Explanation) -> str:
-    words = ", ".join(conditions(record))
+    words = ", ".join(items(record))
     if record.status in ("infeasible", "error") and not words:
         return record.message or record.status
     if record.kind == "contrastive":
         return f"change {words}" if words else "no change was found in time"
     if record.status in _UNPROVED:
         return words or "no features"
+    if record.precision is not None and not words:
+        return f"no reason is given: {_sharing(record, record.precision, 'anyway')}"
     if record.limits and not words:
         return "the decision survives every change within the limits"
     return words or "holds whatever the features are"
 
 
-def _is_regression(record: Explanation) -> bool:
+def is_regression(record: Explanation) -> bool:
     sides = {(atom.plus, atom.minus) for atom in record.claim or ()}
     return isinstance(record.prediction, float) and sides == {UP, DOWN}
+
+
+def _sharing(record: Explanation, share: float, when: str) -> str:
+    """That a share of the reference meets the record's claim."""
+    outcome = "get the same decision"
+    if is_regression(record):
+        outcome = "get a prediction as close as was asked"
+    elif record.claim is not None:
+        outcome += " and meet its threshold"
+    return f"{percent(share)} of the reference rows {outcome} {when}"
 
 
 def effect(record: Explanation) -> str:
     """What a contrastive record's change achieves."""
     if record.claim is None:
         return "the decision changes"
-    if _is_regression(record):
+    if is_regression(record):
         return "the prediction moves further than was allowed"
     return "the threshold is no longer met, though the decision may stand"
 
@@ -85,9 +109,12 @@ def introduction(record: Explanation, decision: Decision | None = None) -> str:
         return reason(record)
     if record.kind == "contrastive":
         return f"With these changes {effect(record)}:"
+    if record.precision is not None:
+        base = "" if record.base is None else f", against {percent(record.base)} without them"
+        return f"{_sharing(record, record.precision, 'with these values')}{base}:"
     aim = "the prediction" if record.claim is None else "the prediction and its threshold"
     outcome = "gets the same decision"
-    if _is_regression(record):
+    if is_regression(record):
         aim, outcome = "a prediction that close", "gets a prediction as close as was asked"
     if record.status == "refuted":
         return f"These conditions do not force {aim}:"
@@ -132,6 +159,8 @@ def confidence(record: Explanation) -> str:
 
 
 def guarantee(record: Explanation, decision: Decision | None = None) -> str:
+    if record.precision is not None:
+        return f"precision {percent(record.precision)}"
     if record.confidence is not None:
         return f"confidence at least {confidence(record)}"
     if isinstance(record.mct, list):
@@ -173,9 +202,16 @@ def caveats(record: Explanation) -> list[str]:
     return notes
 
 
+def row_name(row: int | None, row_id: Value) -> str:
+    """Which row a record is about."""
+    if row_id is None:
+        return f"row {row}"
+    return f"row {row} (id {value(row_id)})"
+
+
 def headline(record: Explanation) -> str:
     notes = ", ".join(filter(None, [record.status, guarantee(record)]))
-    return f"row {record.row}: {value(record.prediction)} ({notes})"
+    return f"{row_name(record.row, record.id)}: {value(record.prediction)} ({notes})"
 
 
 def sentence(record: Explanation) -> str:

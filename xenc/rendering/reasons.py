@@ -1,12 +1,12 @@
 """A record's features as the reasons of a notice: worded, grouped by phrase, and ranked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from xenc_schemas.result import Explanation, Words
 
-#: The model's importance of each feature, by the name that records give it.
-Importance = Mapping[str, float]
+#: Gives the model's importance of a feature, from the name that records have for it.
+Importance = Callable[[str], float]
 
 
 class Reason(NamedTuple):
@@ -42,7 +42,9 @@ def ranked(
     def strength(indices: list[int]) -> float:
         if record.effects is not None:
             return max(record.effects[index] for index in indices)
-        return sum((importance or {}).get(record.features[index], 0.0) for index in indices)
+        if importance is None:
+            return 0.0
+        return sum(importance(record.features[index]) for index in indices)
 
     reasons = []
     for (phrase, is_worded), indices in sorted(members.items(), key=lambda own: -strength(own[1])):
@@ -54,6 +56,12 @@ def ranked(
         code = wording[names[0]].code if is_worded else None
         reasons.append(Reason(phrase, code, ", ".join(details), names, is_worded))
     return reasons
+
+
+def count(record: Explanation) -> int:
+    """How many reasons the record gives."""
+    wording = record.wording or {}
+    return len({own.phrase for own in wording.values()}) + len(record.features) - len(wording)
 
 
 def _with_unit(condition: str, words: Words | None) -> str:
