@@ -25,7 +25,7 @@ from xenc_runner.session import batch
 from xenc_runner.session.engine import Engine
 from xenc_runner.session.questions import RowQuestions
 from xenc_runner.session.rows import Rows
-from xenc_schemas.base import Label
+from xenc_schemas.base import Floats, Label
 from xenc_schemas.errors import UsageError
 from xenc_schemas.manifest import SuiteIndex
 from xenc_schemas.result import Attribution, Kind
@@ -111,7 +111,8 @@ class Explainer:
             avoid: Features that the reason names only where it must.
             immutable: The features that a contrastive reason may not change.
             costs: For "minimum", each feature's cost, as a mapping or a file. Others cost 1.
-            coverage: A table, in which to count the rows that the reason covers.
+            coverage: A table, in which to count the rows that the reason covers. Inflated
+                ranges grow toward those rows.
             size: For "principal", the most reasons to give. By default 4, or as `precision` needs.
             precision: For "principal", give as few reasons as reach this share of `reference`.
             wording: A table with `feature` and `phrase`, and perhaps `code` and `unit`, or a
@@ -216,15 +217,14 @@ class Explainer:
         request = request_from(options, self.model, names, wording)
         if first is None:
             return
-        table = (
-            tables.read_whole(options["coverage"], self.model.layout) if request.coverage else None
-        )
         every = chain([first], rest)
         for found in batch.run(self._engine, every, request, total=total, jobs=jobs, client=client):
             records = cast(list[Explanation], found)
             if wording is not None:
                 records = [*map(wording.apply, records)]
-            yield records if table is None else [_covering(own, names, table) for own in records]
+            if request.coverage is not None:
+                records = [_covering(own, names, request.coverage.numbers) for own in records]
+            yield records
 
     def check(
         self,
@@ -385,7 +385,7 @@ class Explainer:
         return [*self.model.inputs, *paths_among(*map(options.get, _READ_FROM_FILES))]
 
 
-def _covering(record: Explanation, names: Names, table: Rows) -> Explanation:
+def _covering(record: Explanation, names: Names, table: Floats) -> Explanation:
     if record.status in ("error", "infeasible"):
         return record
     return replace(record, coverage=rules.coverage(record, names, table))

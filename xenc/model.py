@@ -11,22 +11,21 @@ import msgspec
 import numpy as np
 
 from xenc import tables
+from xenc.domains import with_domain
 from xenc.tables.columns import Layout
 from xenc.tables.dialect import Dialect, Mark, number_or_word
 from xenc_encoder import bundle, decision, readers
-from xenc_encoder.domain import infer
-from xenc_encoder.files import parse_typed_json, read_bytes, write_file
+from xenc_encoder.files import write_file
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_encoder.overwriting import paths_among, refuse_replacing
 from xenc_encoder.problem import Problem
-from xenc_encoder.readers import groups, stored
+from xenc_encoder.readers import stored
 from xenc_runner.session.predictor import Predictor, ScoredRows
 from xenc_runner.session.reject import Band, fit_band
 from xenc_runner.session.rows import Rows
 from xenc_schemas import model as records
 from xenc_schemas.base import Label
-from xenc_schemas.domain import Domain, Limits
-from xenc_schemas.errors import DomainError, TableError, UsageError, naming
+from xenc_schemas.errors import TableError, UsageError
 from xenc_schemas.result import Prediction
 
 PathLike = str | os.PathLike[str]
@@ -175,55 +174,7 @@ def load(
     if reject is not None:
         record = decision.with_reject(record, *reject)
 
-    label = domain if tables.is_path(domain) else "domain"
-    with naming(label):
-        stated = _domain(domain)
-        record = groups.with_groups(record, stated.groups)
-    if data is not None:
-        chunks = tables.read(data, Layout(record, dialect))
-        readable = (np.delete(chunk.numbers, list(chunk.faults), axis=0) for chunk in chunks)
-        record = groups.with_ranges(record, infer(record.features, readable))
-    if stated.features:
-        with naming(label):
-            record = groups.with_ranges(record, stated.features)
-    return Model(record, dialect, inputs)
-
-
-def _domain(given: Any) -> Domain:
-    """A domain file or mapping. Its features may stand alone, and `[low, high]` is a range."""
-    document = (
-        parse_typed_json(read_bytes(Path(given), DomainError), DomainError)
-        if tables.is_path(given)
-        else given
-    )
-    if document is None:
-        return Domain()
-    if not isinstance(document, Mapping):
-        raise DomainError('a domain maps names to limits, as in {"features": {"age": [18, 90]}}')
-    if document.keys() - set(Domain.__struct_fields__):
-        document = {"features": document}
-    try:
-        plain = msgspec.to_builtins(document, enc_hook=lambda value: value.tolist())
-        msgspec.json.encode(plain)  # refuses text that is not Unicode
-        features = plain.get("features")
-        for name, limits in features.items() if isinstance(features, dict) else ():
-            if isinstance(limits, list | tuple) and any(isinstance(item, str) for item in limits):
-                features[name] = {"categories": limits}
-            elif isinstance(limits, list | tuple) and len(limits) == 2:
-                features[name] = {"low": limits[0], "high": limits[1]}
-            with naming(repr(name)):
-                _convert(features[name], Limits)
-        stated: Domain = _convert(plain, Domain)
-        return stated
-    except (AttributeError, TypeError, RecursionError, UnicodeError) as cause:
-        raise DomainError(f"it holds something that is not plain data ({cause})") from None
-
-
-def _convert(document: Any, kind: Any) -> Any:
-    try:
-        return msgspec.convert(document, kind)
-    except msgspec.ValidationError as cause:
-        raise DomainError(f"{cause}; see the domain file in docs/formats.md") from None
+    return Model(with_domain(record, domain, data, dialect), dialect, inputs)
 
 
 def compile(

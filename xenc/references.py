@@ -1,4 +1,4 @@
-"""Reading the table against which rows are measured."""
+"""Reading the tables against which rows are measured."""
 
 import numpy as np
 
@@ -18,3 +18,10 @@ def read_reference(table: tables.Table, model: Model, *, for_ranks: bool) -> Ref
         if faults and (not for_ranks or len(faults) == len(rows.positions)):
             raise TableError(f"row {min(faults)}: {faults[min(faults)]}; correct or remove it")
     return Reference(model.record.features, np.delete(rows.numbers, list(faults), axis=0))
+
+
+def read_coverage(table: tables.Table, model: Model) -> Reference:
+    """No reason covers a row that cannot be read."""
+    with naming("`coverage=`"):
+        rows = tables.read_whole(table, model.layout)
+    return Reference(model.record.features, np.delete(rows.numbers, list(rows.faults), axis=0))

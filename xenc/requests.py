@@ -7,7 +7,7 @@ from typing import Any
 
 from xenc.costs import read_costs
 from xenc.model import Model
-from xenc.references import read_reference
+from xenc.references import read_coverage, read_reference
 from xenc.rules import Names
 from xenc.wording import Wording, read_wording
 from xenc_runner.explain.request import NAMED_ORDERS, Request
@@ -56,7 +56,8 @@ def request_from(
         given["reference"] = read_reference(given["reference"], model, for_ranks="radius" in given)
     if "costs" in given:
         given["costs"] = read_costs(given["costs"], names.find, model.layout.dialect)
-    given["coverage"] = "coverage" in given
+    if "coverage" in given:
+        given["coverage"] = read_coverage(given["coverage"], model)
     request = Request(**given)
     validate(request, model.record.decision)
     return request

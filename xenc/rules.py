@@ -144,13 +144,15 @@ def _only(feature: Feature, own: Value) -> Range:
     return Range(float(own), float(own))
 
 
-def coverage(record: Explanation, names: Names, table: Rows) -> int:
+def coverage(record: Explanation, names: Names, table: Floats) -> int:
     """How many of the table's rows the record's reason applies to."""
-    covered = np.ones(len(table.numbers), dtype=bool)
+    covered = np.ones(len(table), dtype=bool)
     for name, own in zip(record.features, record.values, strict=True):
         index = names.find(name)
         feature = names.features[index]
         allowed = Range.from_stated(record.ranges[name]) if record.ranges else _only(feature, own)
-        covered &= _inside(feature, allowed, table.numbers[:, index])
-    covered[list(table.faults)] = False
+        covered &= _inside(feature, allowed, table[:, index])
+    for name, limit in (record.limits or {}).items():
+        index = names.find(name)
+        covered &= _inside(names.features[index], Range.from_stated(limit), table[:, index])
     return int(covered.sum())

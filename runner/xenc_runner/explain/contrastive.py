@@ -57,6 +57,8 @@ def _overturn(case: Case, request: Request) -> Finding:
     if (witness := witness_in(answer)) is None:
         allowed = "the features that may change" if request.immutable else "any features"
         message = f"no change to {allowed} overturns it"
+        if case.limits:
+            message = f"within the limits, {message}"
         return Finding(status="infeasible", kept=nothing, claim=case.claim, message=message)
     order = order_for(case, request, shortest=False)
     return contrastive(case, order, fixed, nearest(case, witness))

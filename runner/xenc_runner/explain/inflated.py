@@ -14,7 +14,6 @@ from xenc_runner.explain.covering import table_for, toward_rows
 from xenc_runner.explain.finding import Finding
 from xenc_runner.explain.kind import Evidence, Kind
 from xenc_runner.explain.orders import order_for
-from xenc_runner.explain.reference import Reference
 from xenc_runner.explain.request import Request
 from xenc_schemas.base import Ints
 from xenc_schemas.claim import Box
@@ -26,7 +25,7 @@ def find(case: Case, request: Request) -> Finding:
     kept, features = finding.kept, order[finding.kept[order]][::-1].tolist()
     rule = _GrowingRule(case, case.box(kept))
     rule.grow(features)
-    if isinstance(request.coverage, Reference) and features and rule.unknown is None:
+    if request.coverage is not None and features and rule.unknown is None:
         table, trial = table_for(case, request.coverage), replace(case, budget=case.budget.half())
         steered = _GrowingRule(trial, toward_rows(trial, kept, table))
         steered.grow(features)

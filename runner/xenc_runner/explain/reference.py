@@ -14,7 +14,7 @@ from xenc_schemas.model import Feature
 
 
 class Reference:
-    """`numbers` has at least one row, of numbers and category codes, with NaN for missing."""
+    """`numbers` has rows of numbers and category codes, with NaN for missing."""
 
     def __init__(self, features: Sequence[Feature], numbers: Floats) -> None:
         self.features, self.numbers = features, numbers

@@ -25,7 +25,7 @@ class Request:
     certify: bool = False
     timeout: float | None = None
     immutable: tuple[int, ...] = ()
-    coverage: bool = False
+    coverage: Reference | None = None
     costs: Mapping[int, float] = field(default_factory=dict)
     radius: float | None = None
     reference: Reference | None = None

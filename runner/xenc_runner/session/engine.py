@@ -101,8 +101,7 @@ class _Task:
         self.records: dict[int, Explanation] = {}
 
     def run(self) -> list[Explanation]:
-        one_by_one = self.request.together or self.workspace.narrows(self.request)
-        if shortcut.deletes_together(self.request) and not one_by_one:
+        if shortcut.deletes_together(self.request) and not self.workspace.narrows(self.request):
             for outcome, row_claims in self._groups().items():
                 self._explain_group(outcome, row_claims)
         indices = range(len(self.scored.cells))
@@ -164,7 +163,9 @@ class _Task:
             if columns is None:
                 return
             worst = [dict(zip(directions, row, strict=True)) for row in zip(*columns, strict=True)]
-        self.records.update(zip(indices, self.recorder.proved(indices, kept, worst), strict=True))
+        self.records.update(
+            zip(indices, self.recorder.proved(indices, self.request, kept, worst), strict=True)
+        )
 
     def _explain_row(
         self,

@@ -16,6 +16,7 @@ from xenc_runner.explain.certificate import certificate
 from xenc_runner.explain.finding import Finding
 from xenc_runner.explain.kinds import KINDS
 from xenc_runner.explain.mct import least_scores
+from xenc_runner.explain.orders import avoided_by
 from xenc_runner.explain.request import Request
 from xenc_runner.explain.rules import range_of
 from xenc_runner.session.predictor import ScoredRows
@@ -35,17 +36,20 @@ class Recorder:
         self.scored, self.problem, self.record_type = scored, scored.problem, record_type
 
     def proved(
-        self, indices: list[int], kept: Mask, worst: Sequence[LeastScores] | None
+        self, indices: list[int], request: Request, kept: Mask, worst: Sequence[LeastScores] | None
     ) -> list[Explanation]:
         """The records of rows that the batch prover has settled."""
         scored, decision = self.scored, self.problem.model.decision
         members, columns = np.nonzero(kept)
         names = scored.names[columns].tolist()
         values = scored.values.take(indices, 0)[members, columns].tolist()
+        avoided = self._avoided(request)
         records, start = [], 0
         for member, size in enumerate(kept.sum(axis=1).tolist()):
             own, start = slice(start, start + size), start + size
             fields = {} if worst is None else claims.guarantee(decision, worst[member])
+            if avoided is not None:
+                fields["avoid"] = list(avoided)
             records.append(self._record(indices[member], "proved", names[own], values[own], fields))
         return records
 
@@ -69,6 +73,8 @@ class Recorder:
                 finding = finding.after(Unknown(f"{issued.reason} before its certificate was made"))
             else:
                 fields["certificate"] = issued
+        if finding.status == "proved":  # an unfinished reason may name what it need not
+            fields["avoid"] = self._avoided(request)
         fields["message"] = finding.message
         kept_names, kept_values = [names[f] for f in kept], [values[f] for f in kept]
         return self._record(index, finding.status, kept_names, kept_values, fields)
@@ -107,6 +113,8 @@ class Recorder:
             widened = outside(problem.grid, problem.domain, case.cells, case.numbers)
             fields["widened"] = self._names(widened) or None
         fields["limits"] = self.limits(case)
+        touched = [members for members in case.together if finding.kept[list(members)].any()]
+        fields["together"] = [[names[f] for f in members] for members in touched] or None
         if request.radius is not None:
             fields["radius"] = request.radius
             fields["domain"] = summarise(
@@ -129,6 +137,9 @@ class Recorder:
     def limits(self, case: Case) -> dict[str, StatedRange] | None:
         names = self.scored.rows.names
         return {names[feature]: own.stated() for feature, own in case.limits.items()} or None
+
+    def _avoided(self, request: Request) -> list[str] | None:
+        return [self.scored.rows.names[feature] for feature in avoided_by(request)] or None
 
     def _names(self, features: Mask | None) -> list[str] | None:
         return None if features is None else self.scored.names[features].tolist()

@@ -15,6 +15,8 @@ def prover_for(family: Family, oracle: Oracle, request: Request) -> BatchProver 
 
 def deletes_together(request: Request) -> bool:
     """Whether rows may share one call for their deletions. A row with a clock needs its own."""
+    if request.together:  # the shared call drops features one at a time
+        return False
     return request.kind == "abductive" and not request.plain and request.timeout is None
 
 

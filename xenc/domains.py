@@ -1,0 +1,92 @@
+"""Gives a model its domain: from a file or a mapping, from a table, or from both."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from xenc import tables
+from xenc.tables.columns import Layout
+from xenc.tables.dialect import Dialect
+from xenc_encoder.domain import infer
+from xenc_encoder.files import parse_typed_json, read_bytes
+from xenc_encoder.labels import find_features
+from xenc_encoder.readers import groups
+from xenc_schemas.domain import Domain, Limits
+from xenc_schemas.errors import DomainError, naming
+from xenc_schemas.model import Model
+
+
+def with_domain(model: Model, domain: Any, data: tables.Table | None, dialect: Dialect) -> Model:
+    """What `domain` states of a feature takes the place of what `data` shows."""
+    label = domain if tables.is_path(domain) else "domain"
+    with naming(label):
+        stated = _domain(domain)
+        model = groups.with_groups(model, stated.groups)
+    if data is not None:
+        chunks = tables.read(data, Layout(model, dialect))
+        readable = (np.delete(chunk.numbers, list(chunk.faults), axis=0) for chunk in chunks)
+        model = _with_limits(model, infer(model.features, readable))
+    if stated.features:
+        with naming(label):
+            model = _with_limits(model, stated.features)
+    return model
+
+
+def _with_limits(model: Model, given: Mapping[str, Limits]) -> Model:
+    names = [feature.name for feature in model.features]
+    merged = {}
+    for name, position in zip(given, find_features(names, list(given), DomainError), strict=True):
+        merged[name] = _merged(model.domain.get(names[position], Limits()), given[name])
+    return groups.with_ranges(model, merged)
+
+
+def _merged(old: Limits, new: Limits) -> Limits:
+    """A feature's values and its moves are stated apart, so either may leave the other as it is."""
+    if new == Limits():
+        return new
+    values = replace(new, up=None, down=None, order=None)
+    moves = old if values == new else new
+    if values == Limits():
+        values = old
+    return replace(values, up=moves.up, down=moves.down, order=moves.order)
+
+
+def _domain(given: Any) -> Domain:
+    """A domain file or mapping. Its features may stand alone, and `[low, high]` is a range."""
+    document = (
+        parse_typed_json(read_bytes(Path(given), DomainError), DomainError)
+        if tables.is_path(given)
+        else given
+    )
+    if document is None:
+        return Domain()
+    if not isinstance(document, Mapping):
+        raise DomainError('a domain maps names to limits, as in {"features": {"age": [18, 90]}}')
+    if document.keys() - set(Domain.__struct_fields__):
+        document = {"features": document}
+    try:
+        plain = msgspec.to_builtins(document, enc_hook=lambda value: value.tolist())
+        msgspec.json.encode(plain)  # refuses text that is not Unicode
+        features = plain.get("features")
+        for name, limits in features.items() if isinstance(features, dict) else ():
+            if isinstance(limits, list | tuple) and any(isinstance(item, str) for item in limits):
+                features[name] = {"categories": limits}
+            elif isinstance(limits, list | tuple) and len(limits) == 2:
+                features[name] = {"low": limits[0], "high": limits[1]}
+            with naming(repr(name)):
+                _convert(features[name], Limits)
+        stated: Domain = _convert(plain, Domain)
+        return stated
+    except (AttributeError, TypeError, RecursionError, UnicodeError) as cause:
+        raise DomainError(f"it holds something that is not plain data ({cause})") from None
+
+
+def _convert(document: Any, kind: Any) -> Any:
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError as cause:
+        raise DomainError(f"{cause}; see the domain file in docs/formats.md") from None
