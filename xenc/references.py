@@ -1,11 +1,16 @@
 """Reading the tables against which rows are measured."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from xenc import tables
 from xenc.model import Model
 from xenc_runner.explain.reference import Reference
 from xenc_schemas.errors import TableError, naming
+
+#: A server gives the same table with every row, and should not have it sorted each time.
+_last_read: WeakKeyDictionary[Model, Reference] = WeakKeyDictionary()
 
 
 def read_reference(table: tables.Table, model: Model, *, for_ranks: bool) -> Reference:
@@ -17,7 +22,10 @@ def read_reference(table: tables.Table, model: Model, *, for_ranks: bool) -> Ref
         faults = rows.faults if for_ranks else model.faults(rows)
         if faults and (not for_ranks or len(faults) == len(rows.positions)):
             raise TableError(f"row {min(faults)}: {faults[min(faults)]}; correct or remove it")
-    return Reference(model.record.features, np.delete(rows.numbers, list(faults), axis=0))
+    numbers, last = np.delete(rows.numbers, list(faults), axis=0), _last_read.get(model)
+    if last is None or not np.array_equal(last.numbers.view(np.int64), numbers.view(np.int64)):
+        last = _last_read[model] = Reference(model.record.features, numbers)
+    return last
 
 
 def read_coverage(table: tables.Table, model: Model) -> Reference:
