@@ -279,7 +279,7 @@ def test_early_stopping_follows_the_wrapper_and_otherwise_asks(suffix, tmp_path)
         == predicted(tmp_path / f"booster.{suffix}", rounds="all")
         == every.tolist()
     )
-    with pytest.raises(xenc.UsageError, match="--rounds"):
+    with pytest.raises(xenc.UsageError, match="rounds="):
         xenc.load(tmp_path / f"booster.{suffix}")
 
 
@@ -356,9 +356,8 @@ def test_confidence_is_met_or_infeasible(make, target):
     [
         (svm.SVC, "binary", "rbf kernel"),
         (lambda: svm.SVC(kernel="linear"), "multi", "votes in pairs"),
-        (ensemble.AdaBoostClassifier, "binary", "AdaBoostClassifier"),
+        (ensemble.AdaBoostRegressor, "real", "median"),
         (lambda: light(linear_tree=True), "binary", "linear leaves"),
-        (lambda: light(objective="multiclassova"), "multi", "multiclassova"),
         (
             lambda: boosted(objective="reg:quantileerror", quantile_alpha=[0.1, 0.9]),
             "real",
@@ -368,11 +367,6 @@ def test_confidence_is_met_or_infeasible(make, target):
             lambda: make_pipeline(preprocessing.PolynomialFeatures(), boosted()),
             "binary",
             "PolynomialFeatures",
-        ),
-        (
-            lambda: make_pipeline(preprocessing.MinMaxScaler(clip=True), svm.LinearSVC()),
-            "binary",
-            "clipped",
         ),
     ],
 )

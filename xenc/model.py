@@ -12,6 +12,7 @@ import numpy as np
 
 from xenc import tables
 from xenc.domains import with_domain
+from xenc.examples import TableExamples
 from xenc.tables.columns import Layout
 from xenc.tables.dialect import Dialect, Mark, number_or_word
 from xenc_encoder import bundle, decision, readers
@@ -19,7 +20,8 @@ from xenc_encoder.files import write_file
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_encoder.overwriting import paths_among, refuse_replacing
 from xenc_encoder.problem import Problem
-from xenc_encoder.readers import stored
+from xenc_encoder.readers import check, stored
+from xenc_encoder.readers.reading import Context, Reading
 from xenc_runner.session.predictor import Predictor, ScoredRows
 from xenc_runner.session.reject import Band, fit_band
 from xenc_runner.session.rows import Rows
@@ -146,6 +148,9 @@ def load(
 ) -> Model:
     """Read a model file, a bundle, or a fitted estimator or pipeline, exactly or not at all.
 
+    A live estimator is checked against its own predictions. `threshold` is the probability above
+    which the upper class is predicted, or the value that a regression is compared with.
+
     `data` gives the domain that a table spans, and `domain` states one; a feature in both takes
     what `domain` says. `missing` is a number, or a word in tables, that stands for missing.
     `decimal` is the decimal mark of tables in which it is ambiguous, and `charset` the character
@@ -158,13 +163,16 @@ def load(
     missing, missing_word = number_or_word(missing)
     dialect = Dialect(decimal, charset, missing_word)
     inputs = paths_among(source, domain, data)
+    examples = None if data is None else TableExamples(data, dialect)
+    context, reading = Context(rounds, missing, examples), None
     if isinstance(source, Model):
         record = readers.with_options(source.record, rounds, missing)
         dialect, inputs = dialect.over(source.layout.dialect), [*source.inputs, *inputs]
     elif tables.is_path(source):
-        record = readers.read_file(Path(source), rounds=rounds, missing=missing)
+        record = readers.read_file(Path(source), context)
     else:
-        record = readers.read_object(source, rounds=rounds, missing=missing)
+        reading = readers.read_object(source, context)
+        record = reading.model
     if threshold is not None and reject is not None:
         raise UsageError(
             "a reject band replaces the threshold; give one of `threshold=` and `reject=`"
@@ -174,7 +182,18 @@ def load(
     if reject is not None:
         record = decision.with_reject(record, *reject)
 
-    return Model(with_domain(record, domain, data, dialect), dialect, inputs)
+    record = with_domain(record, domain, data, dialect)
+    if reading is not None:
+        _check_reading(source, reading, context)
+    return Model(record, dialect, inputs)
+
+
+def _check_reading(fitted: Any, reading: Reading, context: Context) -> None:
+    """An estimator knows nothing of `rounds=` or `missing=`, so it is checked without them."""
+    if context.rounds is not None or context.missing is not None:
+        reading = readers.read_object(fitted, Context(examples=context.examples))
+    sample = context.examples.sample(reading.model) if context.examples else None
+    check.require_agreement(fitted, reading, sample)
 
 
 def compile(

@@ -57,9 +57,10 @@ def build(problem: Problem, formats: Sequence[str], encoding: Encoding) -> Bundl
     for kind in FORMATS:
         if kind in formats:
             files[f"model.{kind}"] = model_file(problem, kind, encoding).encode()
+    has_formulas = any(feature.formula for feature in model.features)
     manifest = Manifest(
         format="xenc-bundle",
-        version=version_of(model.domain),
+        version=2 if has_formulas else max(version_of(model.domain), model.decision.version),
         source=model.source,
         files={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
         encoding=encoding,

@@ -7,6 +7,7 @@ import numpy as np
 
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box
+from xenc_schemas.formula import evaluate
 from xenc_schemas.model import Feature
 
 
@@ -15,6 +16,18 @@ def boundaries(feature: Feature) -> Floats:
     if feature.categories is None:
         return np.array(feature.cuts, dtype=float)
     return np.arange(1.0, len(feature.categories) + 1)
+
+
+def lowest_numbers(feature: Feature) -> Floats:
+    """The first number or code of each cell, and NaN for the last, which is "missing"."""
+    first = -np.inf if feature.categories is None else 0.0
+    return np.concatenate(([first], boundaries(feature), [np.nan]))
+
+
+def transformed_ends(feature: Feature, low: float, high: float) -> tuple[float, float]:
+    """The least and greatest value of the feature's formula over a range of numbers."""
+    first, second = (evaluate(feature.formula, float(end)) for end in (low, high))
+    return min(first, second), max(first, second)
 
 
 def locate(feature: Feature, numbers: Floats) -> Ints:
@@ -41,8 +54,7 @@ class Grid:
         self.missing: Ints = self.start[1:] - 1
         self.feature: Ints = np.repeat(np.arange(len(features)), counts)
         self.categorical: Mask = np.array([f.categories is not None for f in features])
-        self.low: Floats = np.concatenate([[-np.inf, *boundaries(f), np.nan] for f in features])
-        self.low[self.start[:-1][self.categorical]] = 0.0
+        self.low: Floats = np.concatenate([*map(lowest_numbers, features)])
         self.high: Floats = np.nextafter(np.roll(self.low, -1), -np.inf)
         self.high[self.missing - 1] = np.inf
         self.high[self.missing] = np.nan
@@ -62,6 +74,17 @@ class Grid:
         cells[self.missing] = [feature.missing for feature in self.features]
         cells[self.missing - 1] = [f.categories is None or f.other for f in self.features]
         return cells
+
+    @cached_property
+    def _accepted_ends(self) -> Floats:
+        least = [-np.inf if own.least is None else own.least for own in self.features]
+        greatest = [np.inf if own.greatest is None else own.greatest for own in self.features]
+        return np.array([least, greatest])
+
+    def out_of_range(self, numbers: Floats) -> Mask:
+        """For rows of values, the numbers that the model's library refuses."""
+        least, greatest = self._accepted_ends
+        return np.asarray((numbers < least) | (numbers > greatest))
 
     def spans(self, box: Box) -> tuple[Floats, Floats]:
         """The least and greatest number of each cell that the box's bounds allow."""

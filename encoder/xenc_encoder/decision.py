@@ -1,18 +1,23 @@
 """From scores to predictions and probabilities, as each library does it."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 
 import numpy as np
 from msgspec.structs import replace
 
-from xenc_encoder.floats import libm, round_down, to_float32
-from xenc_schemas.base import Floats, Ints, Value
+from xenc_encoder.floats import last_meeting, libm, round_down, to_float32
+from xenc_schemas.base import Floats, Ints, Label, Value
 from xenc_schemas.claim import DOWN, UP, Atom, Claim, Direction
 from xenc_schemas.errors import UsageError
-from xenc_schemas.model import Arithmetic, Decision, Ensemble, Model
+from xenc_schemas.formula import Operation, evaluate
+from xenc_schemas.model import Arithmetic, Decision, Model
 
 LOWER, UPPER, REJECTED = 0, 1, 2
+#: Cut-offs are sought among scores up to this size.
+SCORE_LIMIT = 1e30
+_LINK_OPERATIONS = {"logistic": "logistic", "exp": "exp", "square": "signed-square"}
 
 
 def outcomes(model: Model, scores: Floats) -> Ints:
@@ -24,18 +29,35 @@ def outcomes(model: Model, scores: Floats) -> Ints:
     if decision.task == "regression":
         return np.zeros(len(scores), dtype=np.int64)
     if decision.task == "multiclass":
-        best: Ints = scores.argmax(axis=1)
-        if decision.compares_probabilities:
-            close = scores.max(axis=1, keepdims=True) - scores < 1e-5 / decision.slope
-            for row in np.flatnonzero(close.sum(axis=1) > 1):
-                best[row] = _rounded_softmax(model, scores[row]).argmax()
-        return best
+        return _best_classes(model, scores)
     score = scores[:, 0]
     if decision.reject is not None:
         low, high = decision.reject
         return np.where(score > high, UPPER, np.where(score < low, LOWER, REJECTED))
     cutoff = scores[:, 1] if scores.shape[1] > 1 else decision.cutoff
     return (score >= cutoff if decision.upper_at_tie else score > cutoff).astype(np.int64)
+
+
+def _best_classes(model: Model, scores: Floats) -> Ints:
+    decision = model.decision
+    if decision.upper_at_tie:
+        return np.asarray(scores.shape[1] - 1 - scores[:, ::-1].argmax(axis=1))
+    if decision.compares_shares_of:
+        scores = scores / decision.compares_shares_of
+    best: Ints = scores.argmax(axis=1)
+    if decision.compares_probabilities:
+        sigmoids = decision.link == "sigmoids"
+        gap = 1 if sigmoids else 1e-5  # more than any two scores that can tie are apart
+        close = scores.max(axis=1, keepdims=True) - scores < gap / decision.slope
+        rounded = _rounded_sigmoids if sigmoids else _rounded_softmax
+        for row in np.flatnonzero(close.sum(axis=1) > 1):
+            best[row] = rounded(model, scores[row]).argmax()
+    return best
+
+
+def _rounded_sigmoids(model: Model, scores: Floats) -> Floats:
+    arithmetic = model.body.arithmetic
+    return np.array([library_logistic(model.decision, arithmetic, own) for own in scores.tolist()])
 
 
 def _rounded_softmax(model: Model, scores: Floats) -> Floats:
@@ -51,21 +73,40 @@ def labels(decision: Decision) -> list[Value]:
     return [*decision.classes, "reject"] if decision.task == "binary" else [*decision.classes]
 
 
+def library_logistic(decision: Decision, arithmetic: Arithmetic, score: float) -> float:
+    """The logistic link applied to one score, with the library's rounding."""
+    power = -decision.link_scale * (score / decision.link_divisor)
+    if arithmetic == "float32":
+        return float(1 / (np.float32(libm("expf")(min(power, 88.7))) + np.float32(1)))
+    return 1 / (1 + math.exp(power)) if power < 709 else 0.0
+
+
 def regression_value(decision: Decision, arithmetic: Arithmetic, score: float) -> float:
     """The link applied to one score, with the library's rounding."""
-    single = arithmetic == "float32"
+    if decision.link == "formula":
+        return evaluate(decision.formula or (), score)
+    if decision.link == "logistic":
+        return library_logistic(decision, arithmetic, score)
     score /= decision.link_divisor
     if decision.link == "square":
         return math.copysign(score * score, score)
-    if decision.link not in ("exp", "logistic"):
+    if decision.link != "exp":
         return score
-    power = score if decision.link == "exp" else -score
-    if not single:
-        exponential = math.exp(power) if power < 709 else math.inf
-        return exponential if decision.link == "exp" else 1 / (1 + exponential)
-    if decision.link == "exp":
-        return libm("expf")(power)
-    return float(1 / (np.float32(libm("expf")(min(power, 88.7))) + np.float32(1)))
+    if arithmetic == "float32":
+        return libm("expf")(score)
+    return math.exp(score) if score < 709 else math.inf
+
+
+def link_formula(decision: Decision, *, narrow: bool) -> list[Operation]:
+    """A regression's or binary model's link, for a wrapper to extend. `narrow` is for float32."""
+    formula = []
+    if decision.slope != 1:
+        formula.append(Operation("scale", [decision.slope, 0.0]))
+    if decision.link in _LINK_OPERATIONS:
+        formula.append(Operation(_LINK_OPERATIONS[decision.link]))
+    if narrow and formula:
+        formula.append(Operation("float32"))
+    return formula
 
 
 def has_probabilities(decision: Decision) -> bool:
@@ -74,6 +115,11 @@ def has_probabilities(decision: Decision) -> bool:
 
 def probabilities(decision: Decision, scores: Floats) -> Floats:
     """Each class's probability, one row of scores a row."""
+    if decision.link == "formula":
+        upper = np.array([evaluate(decision.formula or (), own) for own in scores[:, 0].tolist()])
+        return np.column_stack((1 - upper, upper))
+    if decision.link == "sigmoids":
+        return np.asarray(np.exp(-np.logaddexp(0, -decision.slope * scores)))
     if decision.task == "binary":
         other = 1 - scores if decision.link == "probability" else np.zeros_like(scores)
         scores = np.concatenate((other, scores), axis=1)
@@ -90,14 +136,27 @@ def score_at(decision: Decision, probability: float) -> Fraction:
     return Fraction(math.log(probability / (1 - probability)) / decision.slope)
 
 
+def confident_from(decision: Decision, outcome: int, probability: float) -> float | None:
+    """With a formula, the score nearest the other class at which this one has the probability."""
+    formula = decision.formula or ()
+
+    def is_enough(score: float) -> bool:
+        upper = evaluate(formula, score)
+        return (upper if outcome == UPPER else 1 - upper) >= probability
+
+    surest = SCORE_LIMIT if outcome == UPPER else -SCORE_LIMIT
+    return last_meeting(is_enough, surest, -surest) if is_enough(surest) else None
+
+
 def class_claim(decision: Decision, outcome: int) -> Claim:
     """The atoms that say "this outcome"."""
     if decision.task == "multiclass":
-        return tuple(
-            Atom(Direction(outcome, rival), Fraction(0), strict=rival < outcome, library=True)
-            for rival in range(len(decision.classes))
-            if rival != outcome
-        )
+        atoms = []
+        for rival in range(len(decision.classes)):
+            wins_a_tie = rival > outcome if decision.upper_at_tie else rival < outcome
+            if rival != outcome:
+                atoms.append(Atom(Direction(outcome, rival), Fraction(0), wins_a_tie, library=True))
+        return tuple(atoms)
     if decision.reject is None:
         cutoff, tie = Fraction(decision.cutoff), decision.upper_at_tie
         return (Atom(UP, cutoff, not tie, True) if outcome else Atom(DOWN, -cutoff, tie, True),)
@@ -107,31 +166,55 @@ def class_claim(decision: Decision, outcome: int) -> Claim:
     return (Atom(UP, high, True, True) if outcome == UPPER else Atom(DOWN, -low, True, True),)
 
 
-def with_threshold(model: Model, probability: float) -> Model:
-    """The upper class needs a probability above this."""
-    decision = _binary(model, "--threshold")
+def with_threshold(model: Model, threshold: float) -> Model:
+    """The upper class needs a probability above this. A regression becomes such a classifier."""
+    if model.decision.task == "regression":
+        return _above_or_not(model, threshold)
+    decision = _binary(model, "`threshold=`")
     if not has_probabilities(decision):
         raise UsageError(
-            "--threshold is a probability, and this model gives none; "
-            "to move the cut-off on its score to T, use --reject T,T"
+            "`threshold=` is a probability, and this model gives none; "
+            "to move the cut-off on its score to T, give `reject=` with T at both ends"
         )
-    if not 0 < probability < 1:
-        raise UsageError(f"--threshold must lie between 0 and 1, not {probability}")
+    if not 0 < threshold < 1:
+        raise UsageError(f"`threshold=` must lie between 0 and 1, not {threshold}")
     if decision.reject is not None:
-        raise UsageError("this model has a reject band, which replaces --threshold; use --reject")
-    score = score_at(decision, probability)
-    if float(score) == decision.boundary and not decision.upper_at_tie:
-        return model
-    cutoff = float(score) if decision.link == "probability" else round_down(score)
-    return _deciding(model, replace(decision, boundary=cutoff, cutoff=cutoff, upper_at_tie=False))
+        raise UsageError("this model has a reject band, which replaces `threshold=`; use `reject=`")
+    if decision.link == "formula":
+        cutoff = _last_at_most(lambda score: evaluate(decision.formula or (), score), threshold)
+    else:
+        score = score_at(decision, threshold)
+        if float(score) == decision.boundary and not decision.upper_at_tie:
+            return model
+        cutoff = float(score) if decision.link == "probability" else round_down(score)
+    return decided_by(model, replace(decision, boundary=cutoff, cutoff=cutoff, upper_at_tie=False))
+
+
+def _above_or_not(model: Model, threshold: float) -> Model:
+    rule, arithmetic = model.decision, model.body.arithmetic
+    cutoff = _last_at_most(lambda score: regression_value(rule, arithmetic, score), threshold)
+    shown = repr(threshold).removesuffix(".0")
+    classes: list[Label] = [f"at most {shown}", f"above {shown}"]
+    return decided_by(model, Decision("binary", classes, boundary=cutoff, cutoff=cutoff))
+
+
+def _last_at_most(value_at: Callable[[float], float], threshold: float) -> float:
+    """The greatest score whose value is not above the threshold."""
+    least, greatest = value_at(-SCORE_LIMIT), value_at(SCORE_LIMIT)
+    if not least <= threshold < greatest:
+        raise UsageError(
+            f"this model gives values from {least:.6g} to {greatest:.6g}, so `threshold=` must lie "
+            f"between them, not at {threshold}"
+        )
+    return last_meeting(lambda score: value_at(score) <= threshold, -SCORE_LIMIT, SCORE_LIMIT)
 
 
 def with_reject(model: Model, low: float, high: float) -> Model:
     """Scores from `low` to `high`, both included, are rejected."""
-    decision = _binary(model, "--reject")
+    decision = _binary(model, "`reject=`")
     if not -math.inf < low <= high < math.inf:
-        raise UsageError(f"--reject needs finite LOW,HIGH with LOW <= HIGH, not {low},{high}")
-    return _deciding(model, replace(decision, reject=(float(low), float(high))))
+        raise UsageError(f"`reject=` needs finite LOW,HIGH with LOW <= HIGH, not {low},{high}")
+    return decided_by(model, replace(decision, reject=(float(low), float(high))))
 
 
 def _binary(model: Model, option: str) -> Decision:
@@ -140,8 +223,21 @@ def _binary(model: Model, option: str) -> Decision:
     return model.decision
 
 
-def _deciding(model: Model, decision: Decision) -> Model:
+def decided_by(model: Model, decision: Decision) -> Model:
+    """The model with another rule, in which the score alone decides."""
     body = model.body
-    if isinstance(body, Ensemble):
-        body = replace(body, rival_leaves=None)  # the score alone decides from here on
+    if getattr(body, "rival_leaves", None) is not None:
+        body = replace(body, rival_leaves=None)
     return replace(model, decision=decision, body=body)
+
+
+def scoring_lower_class(model: Model) -> Model:
+    """A binary forest sums each class's probability apart; this makes the lower one's the score.
+
+    That class then comes last. Any other model has one score for both, and stays as it is.
+    """
+    lower_leaves = getattr(model.body, "rival_leaves", None)
+    if lower_leaves is None:
+        return model
+    swapped = replace(model, body=replace(model.body, leaves=lower_leaves))
+    return decided_by(swapped, replace(model.decision, classes=model.decision.classes[::-1]))

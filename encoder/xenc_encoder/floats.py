@@ -61,6 +61,30 @@ def _unrank(ranks: Ints) -> Floats:
     return np.where(ranks < 0, _SIGN - ranks, ranks).view(np.float64)
 
 
+def place_of(values: Floats) -> Array:
+    """Each double's place among all doubles, unsigned so that any distance between two fits."""
+    return (_rank(values) ^ _SIGN).view(np.uint64)
+
+
+def double_at(places: Array) -> Floats:
+    return _unrank(places.view(np.int64) ^ _SIGN)
+
+
+def last_meeting(meets: Callable[[float], bool], start: float, limit: float) -> float:
+    """The furthest double from `start` toward `limit` that meets a monotone condition.
+
+    `start` is taken to meet it.
+    """
+    if meets(limit):
+        return limit
+    while start != (middle := start / 2 + limit / 2) != limit:
+        if meets(middle):
+            start = middle
+        else:
+            limit = middle
+    return start
+
+
 def first_double(reached: Callable[[Floats], Mask], count: int) -> Floats:
     """For `count` monotone conditions, the least double that meets each; NaN where none does."""
     top = np.full(count, np.inf)

@@ -1,45 +1,48 @@
 """How a model's own features follow from raw ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from xenc_schemas.base import Floats
+from xenc_encoder.cells import lowest_numbers
+from xenc_schemas.base import Floats, Ints
 from xenc_schemas.model import Feature
+
+#: An exact slope and intercept.
+Affine = tuple[Fraction, Fraction]
+UNCHANGED: Affine = (Fraction(1), Fraction(0))
 
 
 class Source(NamedTuple):
-    """How one of a model's features follows from raw feature `raw`.
+    """What one of a model's features is, in each cell of the raw feature `raw`.
 
-    `apply` maps raw numbers, category codes and NaN to the model's. For a numeric raw feature it
-    agrees with `rising`, which never falls, except at NaN and in the half-open `holes`. `affine`
-    is the exact slope and intercept of `rising`, if it has them.
+    `values` has the model's number or category code for each of the ascending `cells`, and then
+    one for all other cells, so that a one-hot column takes two entries. A number may also vary
+    within a cell: `affine` then gives it from the raw number, once the raw feature's formula has
+    been applied to that.
     """
 
     raw: int
-    apply: Callable[[Floats], Floats]
-    rising: Callable[[Floats], Floats] | None = None
-    holes: tuple[tuple[float, float], ...] = ()
-    affine: tuple[Fraction, Fraction] | None = (Fraction(1), Fraction(0))
+    cells: Ints
+    values: Floats
+    affine: Affine | None = None
 
     @staticmethod
-    def identity(raw: int) -> "Source":
-        return Source(raw, np.asarray)
+    def table(raw: int, values: Sequence[float] | Floats, affine: Affine | None = None) -> "Source":
+        """From a value for every cell."""
+        return Source(raw, np.arange(len(values) - 1), np.array(values, dtype=float), affine)
 
     @staticmethod
-    def table(raw: int, values: Sequence[float]) -> "Source":
-        """From a categorical raw feature, given the value for each of its cells."""
-        return Source(raw, lambda codes: np.take(values, np.nan_to_num(codes, nan=-1).astype(int)))
+    def identity(raw: int, feature: Feature) -> "Source":
+        """The raw feature itself."""
+        affine = UNCHANGED if feature.categories is None else None
+        return Source.table(raw, lowest_numbers(feature), affine)
 
-    @staticmethod
-    def blanking(raw: int, feature: Feature, low: float, end: float) -> "Source":
-        """The same feature, but missing where its number or code is from `low` to below `end`."""
-        if feature.categories is None:
-            holes = ((low, end),)
-            return Source(raw, lambda x: np.where((low <= x) & (x < end), np.nan, x), None, holes)
-        codes = np.arange(feature.cell_count - 2.0)
-        numbers = codes if feature.spans is None else np.array(feature.categories, dtype=float)
-        blanked = np.where((low <= numbers) & (numbers < end), np.nan, codes)
-        return Source.table(raw, [*blanked, len(codes), np.nan])
+    def blanked(self, low: float, end: float) -> "Source":
+        """The same, but missing where the number or code is from `low` to below `end`."""
+        hole = (low <= self.values) & (self.values < end)
+        if self.affine is None:
+            hole[-2] = False  # an unseen label has no code
+        return self._replace(values=np.where(hole, np.nan, self.values))

@@ -22,14 +22,14 @@ Numbers: TypeAlias = Sequence[float]
 
 
 def evaluate(formula: Formula, number: float) -> float:
-    """The formula's value. Below the numbers that a function takes, it is minus infinity."""
+    """The formula's value. It is NaN for a number that one of its functions does not take."""
     for operation in formula:
         try:
             number = OPERATIONS[operation.name](number, operation.numbers)
         except OverflowError:
             number = math.copysign(math.inf, number)
         except ValueError:
-            number = -math.inf
+            number = math.nan
     return number
 
 
@@ -55,6 +55,8 @@ def _logistic(x: float, numbers: Numbers) -> float:
 def _interpolate(x: float, numbers: Numbers) -> float:
     """Straight lines between knots, and level beyond them. Their x come first, then their y."""
     knots = len(numbers) // 2
+    if math.isnan(x):
+        return x
     above = bisect_right(numbers, x, 0, knots)
     if above == 0:
         return numbers[knots]
@@ -71,6 +73,8 @@ def _rank(x: float, numbers: Numbers) -> float:
     The quantiles follow a margin: a number that close to either end counts as at the end.
     """
     margin, steps = numbers[0], len(numbers) - 2
+    if math.isnan(x):
+        return x
     if x <= numbers[1] or x - margin < numbers[1]:
         return 0.0
     if x >= numbers[-1] or x + margin > numbers[-1]:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from xenc_schemas.base import Label, Record
 from xenc_schemas.domain import Limits
+from xenc_schemas.formula import Operation
 from xenc_schemas.model import Decision
 
 
@@ -12,6 +13,7 @@ class Variable(Record, frozen=True):
 
     `literals` names the Boolean of each cut ("present and below it") or of each category; a
     category's code in `value` is its position, and the code after the last is any other label.
+    With a `formula`, `value` is not the feature's number, but the formula's value at it.
     """
 
     feature: str
@@ -20,6 +22,7 @@ class Variable(Record, frozen=True):
     cuts: list[float] | None = None
     categories: list[Label] | None = None
     literals: list[str] = []
+    formula: list[Operation] = []
 
 
 class Manifest(Record, frozen=True, kw_only=True):

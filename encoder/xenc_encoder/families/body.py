@@ -13,7 +13,7 @@ from xenc_encoder.formats.milp import Builder, Sum
 from xenc_encoder.formats.smtlib import SmtLib
 from xenc_encoder.formats.wcnf import Wcnf
 from xenc_encoder.sources import Source
-from xenc_schemas.base import Mask
+from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box, Direction
 from xenc_schemas.errors import UnsupportedModelError, UsageError
 from xenc_schemas.model import Feature, Model
@@ -39,10 +39,8 @@ class Body(ABC):
         """Raise ModelError unless the record has the shape that the family relies on."""
 
     @staticmethod
-    def pull_back(
-        model: Model, raw: Sequence[Feature], sources: Sequence[Source]
-    ) -> tuple[list[Feature], Any]:
-        """The features and the body's record, restated over the raw features."""
+    def pull_back(model: Model, raw: Sequence[Feature], sources: Sequence[Source]) -> Any:
+        """The body's record, restated over the raw features."""
         raise UnsupportedModelError("this model cannot follow a pipeline; load it alone")
 
     @cached_property
@@ -50,6 +48,10 @@ class Body(ABC):
         """The features whose number can move the score within one cell."""
         uncut = [not f.cuts and f.categories is None for f in self.grid.features]
         return np.logical_and(uncut, self.reads_numbers)
+
+    def library_scores(self, cells: Ints, numbers: Floats) -> Floats:
+        """A few rows' scores as the library gives them, to check a reader against it."""
+        raise UnsupportedModelError("this model cannot be checked against a live estimator")
 
     @abstractmethod
     def magnitude(self, box: Box) -> float:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Literal
 
-from xenc_encoder.cells import runs_of
+from xenc_encoder.cells import runs_of, transformed_ends
 from xenc_encoder.formats.variables import Variables
 from xenc_schemas.claim import Atom, Box, Direction
 
@@ -58,6 +58,7 @@ class SmtLib:
             low, high = float(box.low[index]), float(box.high[index])
             same = within is not None and (low, high) == (within.low[index], within.high[index])
             if self.real and feature.categories is None and cells[:-1].any() and not same:
+                low, high = transformed_ends(feature, low, high)
                 if low == high:
                     yield f"(assert (= {value} {number(low)}))"
                     if feature.missing and not cells[-1]:

@@ -83,13 +83,20 @@ class Variables:
                 feature.cuts if feature.categories is None else None,
                 feature.categories,
                 self.literals(index),
+                feature.formula,
             )
             for index, feature in enumerate(self.grid.features)
         ]
 
     def legend(self) -> list[str]:
-        features = enumerate(self.grid.features)
-        return [f"feature {index}: {quoted(feature.name)}" for index, feature in features]
+        lines = []
+        for index, feature in enumerate(self.grid.features):
+            line = f"feature {index}: {quoted(feature.name)}"
+            if feature.formula:
+                steps = ", then ".join(operation.name for operation in feature.formula)
+                line += f", after {steps}"
+            lines.append(line)
+        return lines
 
     def open_features(self, box: Box) -> Ints:
         """The features that the model reads, and to which the box leaves several cells."""

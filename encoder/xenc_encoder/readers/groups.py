@@ -8,14 +8,17 @@ from msgspec.structs import replace
 
 from xenc_encoder.cells import Grid
 from xenc_encoder.domain import domain_box
+from xenc_encoder.families.registry import body_type
 from xenc_encoder.labels import find_features
-from xenc_encoder.readers.pullback import Source, pull_back
+from xenc_encoder.readers.pullback import pull_back
+from xenc_encoder.sources import Source
 from xenc_schemas.base import Label
 from xenc_schemas.domain import Group, Limits
 from xenc_schemas.errors import DomainError
-from xenc_schemas.model import Feature, Linear, Model
+from xenc_schemas.model import Feature, Model
 
 NO_COLUMN = "(none)"
+_OVERFLOW = 1e30  # an end beyond this is only where a number type runs out, and needs no mention
 
 
 def with_ranges(model: Model, ranges: Mapping[str, Limits]) -> Model:
@@ -24,9 +27,23 @@ def with_ranges(model: Model, ranges: Mapping[str, Limits]) -> Model:
     positions = _positions(names, list(ranges))
     given = {names[i]: limits for i, limits in zip(positions, ranges.values(), strict=True)}
     merged = {**model.domain, **given}
-    domain = {name: merged[name] for name in names if merged.get(name, Limits()) != Limits()}
-    domain_box(Grid(model.features), domain, linear=isinstance(model.body, Linear))
+    for feature in model.features:
+        merged[feature.name] = _within_range(merged.get(feature.name, Limits()), feature)
+    domain = {name: merged[name] for name in names if merged[name] != Limits()}
+    domain_box(Grid(model.features), domain, linear=body_type(model).reads_numbers)
     return replace(model, domain=domain)
+
+
+def _within_range(limits: Limits, feature: Feature) -> Limits:
+    """The limits, less numbers that the library refuses, such as zero before a logarithm."""
+    least, greatest = feature.least, feature.greatest
+    if least is not None and abs(least) < _OVERFLOW:
+        limits = replace(limits, low=least if limits.low is None else max(limits.low, least))
+    if greatest is not None and abs(greatest) < _OVERFLOW:
+        limits = replace(
+            limits, high=greatest if limits.high is None else min(limits.high, greatest)
+        )
+    return limits
 
 
 def with_groups(model: Model, groups: Mapping[str, Group]) -> Model:
@@ -40,6 +57,11 @@ def with_groups(model: Model, groups: Mapping[str, Group]) -> Model:
     members = iter(_positions(names, columns))
     group_of = {next(members): name for name, group in groups.items() for _ in group.columns}
 
+    own_columns: dict[str, list[str]] = {name: [] for name in groups}
+    for member, name in group_of.items():
+        own_columns[name].append(names[member])
+    codes = {column: code for own in own_columns.values() for code, column in enumerate(own)}
+
     raw: dict[str, Feature] = {}
     for index, feature in enumerate(model.features):
         if index not in group_of:
@@ -48,19 +70,20 @@ def with_groups(model: Model, groups: Mapping[str, Group]) -> Model:
             raw[feature.name] = feature
         elif feature.categories is not None:
             raise DomainError(f"{feature.name!r} is categorical, so it cannot be in a group")
-        else:
-            name = group_of[index]
-            own = [names[member] for member, group in group_of.items() if group == name]
-            labels: list[Label] = [*own, *[NO_COLUMN] * groups[name].none]
-            raw.setdefault(name, Feature(name, categories=labels, columns=own))
+        elif (name := group_of[index]) not in raw:
+            labels: list[Label] = list(own_columns[name])
+            if groups[name].none:
+                labels.append(NO_COLUMN)
+            raw[name] = Feature(name, categories=labels, columns=own_columns[name])
     position = {name: index for index, name in enumerate(raw)}
     sources = []
     for index, name in enumerate(names):
         if index in group_of:
-            hot = [float(label == name) for label in raw[group_of[index]].categories or []]
-            sources.append(Source.table(position[group_of[index]], [*hot, 0.0, np.nan]))
+            group = raw[group_of[index]]
+            cells = np.array([codes[name], group.cell_count - 1])
+            sources.append(Source(position[group.name], cells, np.array([1.0, np.nan, 0.0])))
         else:
-            sources.append(Source.identity(position[name]))
+            sources.append(Source.identity(position[name], raw[name]))
     kept = {n: r for n, r in model.domain.items() if n in raw and raw[n].columns is None}
     return replace(pull_back(model, list(raw.values()), sources), domain=kept)
 

@@ -1,13 +1,17 @@
-"""LightGBM's text file."""
+"""LightGBM's text, from a file or from a live model."""
 
-import json
 import math
 import re
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
-from xenc_encoder.readers.pullback import Source, pull_back
+from xenc_encoder.readers import boosters
+from xenc_encoder.readers.lightgbm_labels import place_labels
+from xenc_encoder.readers.model_file import ModelFile
+from xenc_encoder.readers.pullback import pull_back, with_hole
+from xenc_encoder.readers.reading import Context, Examples, Reading, library_of
 from xenc_encoder.readers.trees import (
     CategorySet,
     Nodes,
@@ -17,9 +21,10 @@ from xenc_encoder.readers.trees import (
     set_bits,
 )
 from xenc_encoder.readers.validate import new_model
+from xenc_encoder.sources import Source
 from xenc_schemas.base import Array, Floats, Ints, Label
 from xenc_schemas.errors import ModelError, UnsupportedModelError
-from xenc_schemas.model import Decision, Feature, Link, Model
+from xenc_schemas.model import Decision, Feature, Link
 
 _ZERO = float(np.float32(1e-35))  # LightGBM reads anything this close to zero as zero
 _ZERO_RANGE = (-_ZERO, math.nextafter(_ZERO, math.inf))
@@ -32,12 +37,35 @@ _REGRESSION: dict[str, Link] = {
 }
 
 
-def read(text: str, classes: list[Label] | None = None) -> Model:
+def recognises(source: object) -> bool:
+    if isinstance(source, ModelFile):
+        return source.data.removeprefix(b"\xef\xbb\xbf").startswith((b"tree\n", b"tree\r\n"))
+    return library_of(source) == "lightgbm"
+
+
+def read(source: Any, context: Context) -> Reading:
+    if isinstance(source, ModelFile):
+        return _reading(source.data.decode("utf-8-sig"), None, context.examples)
+    wrapped = boosters.is_wrapper(source)
+    classes = boosters.classes_of(source)
+    booster = source.booster_ if wrapped else source
+    reading = _reading(booster.model_to_string(), classes, context.examples)
+    if wrapped and bool(classes) == (reading.model.decision.task == "regression"):
+        raise UnsupportedModelError(f"the objective does not suit a {type(source).__name__}")
+    return reading._replace(
+        scores=lambda table: booster.predict(table, raw_score=True), has_predict=wrapped
+    )
+
+
+def _reading(text: str, classes: list[Label] | None, examples: Examples | None) -> Reading:
     body, found, tail = text.replace("\r\n", "\n").partition("\nend of trees")
-    if not found or ("\nparameters:" in tail and "\nend of parameters" not in tail):
-        raise ModelError("the LightGBM file is truncated; save the model again")
     header, *trees = map(_fields, re.split(r"\nTree=\d+\n", body))
-    if not trees or ("tree_sizes" in header and len(header["tree_sizes"].split()) != len(trees)):
+    stated = len(header["tree_sizes"].split()) if "tree_sizes" in header else None
+    # LightGBM needs nothing after its last tree, so a file that ends there is whole.
+    ends_early = not trees or "shrinkage" not in trees[-1] or len(trees) < (stated or 0)
+    if not found and ends_early:
+        raise ModelError("the LightGBM file is truncated; save the model again")
+    if not trees or stated not in (None, len(trees)):
         raise ModelError("the number of trees is not the one stated; save the model again")
     outputs = int(header["num_tree_per_iteration"])
     if not 0 < outputs <= len(trees) or len(trees) % outputs:
@@ -48,9 +76,11 @@ def read(text: str, classes: list[Label] | None = None) -> Model:
 
     nodes, zero_is_missing = _nodes(trees)
     names = header["feature_names"].split(" ")
-    stored = re.search(r"^pandas_categorical:(.*)$", tail, re.MULTILINE)
-    label_lists = (json.loads(stored[1]) if stored else None) or []
-    raw = _features(names, header["feature_infos"].split(" "), label_lists, nodes, tail)
+    named = names != [f"Column_{index}" for index in range(len(names))]
+    infos = header["feature_infos"].split(" ")
+    codes = _codes(infos, nodes)
+    labels = place_labels(names, infos, codes, tail, examples)
+    raw = _features(names, codes, labels)
     split = nodes.left != -1
     importance = np.bincount(nodes.column[split], minlength=len(raw))
     nodes = nodes._replace(sets=by_position(nodes.sets, nodes.column, raw))
@@ -69,10 +99,14 @@ def read(text: str, classes: list[Label] | None = None) -> Model:
     importance = np.concatenate((importance, np.zeros(len(doubled))))
     model = new_model(f"LightGBM, {objective}", features, decision, importance, ensemble)
     if len(doubled):
-        sources = [Source.identity(index) for index in range(len(raw))]
-        sources += [Source.blanking(int(index), raw[index], *_ZERO_RANGE) for index in doubled]
+        raw = features[: len(raw)]
+        for copy, index in enumerate(doubled.tolist(), len(raw)):
+            cuts = sorted({*raw[index].cuts, *features[copy].cuts})
+            raw[index] = with_hole(replace(raw[index], cuts=cuts), *_ZERO_RANGE)
+        sources = [Source.identity(index, feature) for index, feature in enumerate(raw)]
+        sources += [sources[index].blanked(*_ZERO_RANGE) for index in doubled]
         model = pull_back(model, raw, sources)
-    return replace(model, named=names != [f"Column_{index}" for index in range(len(names))])
+    return Reading(replace(model, named=named), category_columns=frozenset(labels))
 
 
 def _fields(block: str) -> dict[str, str]:
@@ -87,6 +121,11 @@ def _decision(objective: str, classes: list[Label], rounds: int) -> Decision:
         return Decision("binary", classes, "logistic", scale, rounds, cutoff=_cutoff(scale, rounds))
     if name == "multiclass":
         return Decision("multiclass", classes, "softmax", 1.0, rounds, compares_probabilities=True)
+    if name == "multiclassova":
+        scale = float(options["sigmoid"])
+        return Decision(
+            "multiclass", classes, "sigmoids", scale, rounds, compares_probabilities=True
+        )
     if name not in _REGRESSION:
         raise UnsupportedModelError(
             f"the objective {name} is not supported; retrain with binary, multiclass or one of "
@@ -160,74 +199,29 @@ def _cuts(threshold: Floats) -> Floats:
     return np.where(np.abs(threshold) <= _ZERO, snapped, cut)
 
 
-def _features(
-    names: list[str], infos: list[str], label_lists: list[list[Label]], nodes: Nodes, tail: str
-) -> list[Feature]:
-    codes: dict[int, set[int]] = {
+def _codes(infos: list[str], nodes: Nodes) -> dict[int, set[int]]:
+    """The category codes of each categorical column."""
+    codes = {
         index: {int(code) for code in info.split(":")} - {-1}
         for index, info in enumerate(infos)
         if info != "none" and not info.startswith("[")
     }
-    for node, (members, _) in nodes.sets.items():
-        codes.setdefault(int(nodes.column[node]), set()).update(members)
-    labels = _place_labels(infos, codes, label_lists, tail)
-    zero_from = math.nextafter(-1, 0)
-    return [
-        Feature(name, categories=labels[index], other=True, missing=True)
-        if index in labels
-        else coded_feature(name, codes[index], through_float32=False, zero_from=zero_from)
-        if index in codes
-        else Feature(name, missing=True)
-        for index, name in enumerate(names)
-    ]
+    for node, split in nodes.sets.items():
+        codes.setdefault(int(nodes.column[node]), set()).update(split.members)
+    return codes
 
 
-def _place_labels(
-    infos: list[str], codes: dict[int, set[int]], label_lists: list[list[Label]], tail: str
-) -> dict[int, list[Label]]:
-    """Match pandas' label lists, which come in column order but without positions, to columns.
-
-    A column can hold a list if its values are that list's codes. Of the placings that allows,
-    those that label the most categorical columns stand; they must agree on every column in use.
-    """
-    if not label_lists:
-        return {}
-    declared = re.search(r"^\[categorical_feature: ([\d,]+)\]$", tail, re.MULTILINE)
-    categorical = set(codes) | set(map(int, declared[1].split(",")) if declared else ())
-
-    def worth(column: int, labels: list[Label]) -> float:
-        if column in codes:
-            return 1 if max(codes[column], default=0) < len(labels) else -np.inf
-        if infos[column] == "none":
-            return column in categorical
-        low, high = map(float, infos[column].strip("[]").split(":"))
-        return (
-            0
-            if low.is_integer() and high.is_integer() and 0 <= low <= high < len(labels)
-            else -np.inf
-        )
-
-    gains = np.array(
-        [[worth(c, labels) for c in range(len(infos))] for labels in label_lists], float
-    )
-    totals = _best_ending_at(gains) + _best_ending_at(gains[::-1, ::-1])[::-1, ::-1]
-    totals = totals - np.where(np.isinf(gains), 0, gains)
-    placed = {}
-    for labels, total in zip(label_lists, totals, strict=True):
-        best = np.flatnonzero(total == total.max()).tolist()
-        if np.isinf(total.max()) or (len(best) > 1 and any(infos[c] != "none" for c in best)):
-            raise UnsupportedModelError(
-                f"the file does not say which column has the pandas categories {labels[:5]}; "
-                "retrain with that column unordered (.cat.as_unordered()), or as numbers"
-            )
-        if len(best) == 1:
-            placed[best[0]] = labels
-    return placed
-
-
-def _best_ending_at(gains: Floats) -> Floats:
-    """The best total for lists up to each one, in ascending columns, with it in each column."""
-    best = gains.copy()
-    for row in range(1, len(best)):
-        best[row] += np.concatenate(([-np.inf], np.maximum.accumulate(best[row - 1])[:-1]))
-    return best
+def _features(
+    names: list[str], codes: dict[int, set[int]], labels: dict[int, list[Label]]
+) -> list[Feature]:
+    features = []
+    for index, name in enumerate(names):
+        if index in labels:
+            feature = Feature(name, categories=labels[index], other=True, missing=True)
+        elif index in codes:
+            zero_from = math.nextafter(-1, 0)
+            feature = coded_feature(name, codes[index], through_float32=False, zero_from=zero_from)
+        else:
+            feature = Feature(name, missing=True)
+        features.append(feature)
+    return features

@@ -13,16 +13,28 @@ from xenc_schemas.model import Feature, Model
 
 def with_sentinel(model: Model, sentinel: float, low: float, end: float) -> Model:
     """The model with every number from `low` to below `end` read as missing."""
-    raw = [_with_sentinel_code(feature, sentinel, low, end) for feature in model.features]
-    sources = []
-    for index, (old, new) in enumerate(zip(model.features, raw, strict=True)):
-        if old.spans is None:
-            sources.append(Source.blanking(index, old, low, end))
-        else:
+    reads_numbers = body_type(model).reads_numbers  # then a table's reader blanks the sentinel
+    raw, sources = [], []
+    for index, old in enumerate(model.features):
+        new = _with_sentinel_code(old, sentinel, low, end)
+        if old.spans is not None:
             kept = {code: position for position, code in enumerate(old.categories or [])}
             codes = [np.nan if c == sentinel else kept[c] for c in new.categories or []]
             sources.append(Source.table(index, [*codes, len(kept), np.nan]))
+        elif reads_numbers and old.categories is None:
+            sources.append(Source.identity(index, new))
+        else:
+            new = with_hole(new, low, end)
+            sources.append(Source.identity(index, new).blanked(low, end))
+        raw.append(new)
     return pull_back(model, raw, sources)
+
+
+def with_hole(feature: Feature, low: float, end: float) -> Feature:
+    """A numeric feature with cuts at `low` and at `end`. Any other stays as it is."""
+    if feature.categories is not None:
+        return feature
+    return replace(feature, cuts=sorted({*feature.cuts, low, end}))
 
 
 def _with_sentinel_code(feature: Feature, sentinel: float, low: float, end: float) -> Feature:
@@ -39,7 +51,7 @@ def _with_sentinel_code(feature: Feature, sentinel: float, low: float, end: floa
 
 
 def pull_back(model: Model, raw: Sequence[Feature], sources: Sequence[Source]) -> Model:
-    """`sources` has one entry for each of the model's features."""
+    """`raw` has every cut that the model needs, and `sources` an entry for each of its features."""
     importance = np.bincount([source.raw for source in sources], model.importance, len(raw))
-    features, body = body_type(model).pull_back(model, raw, sources)
-    return replace(model, features=features, body=body, importance=importance.tolist())
+    body = body_type(model).pull_back(model, raw, sources)
+    return replace(model, features=list(raw), body=body, importance=importance.tolist())

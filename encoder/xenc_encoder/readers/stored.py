@@ -5,14 +5,26 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from xenc_encoder.files import parse_typed_json
 from xenc_encoder.readers.groups import with_ranges
+from xenc_encoder.readers.model_file import ModelFile
+from xenc_encoder.readers.reading import Context, Reading
 from xenc_encoder.readers.validate import new_model, validated
 from xenc_schemas.domain import Limits
 from xenc_schemas.errors import ModelError
 from xenc_schemas.model import Decision, Feature, Linear, LinearFile, Model, digest, normalised
 
 
-def read(document: dict[str, Any]) -> Model:
+def recognises(source: object) -> bool:
+    return isinstance(source, ModelFile) and bool(source.document.keys() & {"kind", "format"})
+
+
+def read(source: ModelFile, context: Context) -> Reading:
+    typed = "kind" in source.document
+    return Reading(_model(parse_typed_json(source.data, ModelError) if typed else source.document))
+
+
+def _model(document: dict[str, Any]) -> Model:
     if isinstance(version := document.get("version"), int) and version > 2:
         raise ModelError(f"format version {version} is not known; upgrade xenc")
     try:

@@ -16,10 +16,14 @@ from xenc_schemas.model import Arithmetic, Ensemble, Feature, Test
 
 
 class CategorySet(NamedTuple):
-    """The listed category positions go one way, and all other labels the other."""
+    """The listed category positions go one way, and all other labels the other.
+
+    `unseen_right` is the way of a label that training never saw, where it has one of its own.
+    """
 
     members: frozenset[int]
     go_right: bool
+    unseen_right: bool | None = None
 
 
 class Nodes(NamedTuple):
@@ -127,20 +131,32 @@ def _numeric_tests(
 def _category_tests(
     feature: Feature, nodes: Nodes, own: Ints
 ) -> tuple[Feature, list[list[int]], Ints]:
-    codes = np.arange(feature.cell_count)
     known: dict[tuple[int, ...], int] = {}
+    numbers: dict[tuple[CategorySet | float, bool], int] = {}  # many nodes repeat one split
     which = []
     for node in own.tolist():
-        if node in nodes.sets:
-            members, go_right = nodes.sets[node]
-            right = np.full(len(codes), not go_right)
-            right[[member for member in members if 0 <= member < len(codes) - 2]] = go_right
-        else:  # an ordered category, split on its code
-            right = codes >= nodes.cut[node]
-        # A library that stores labels takes an unseen one for missing; bare codes are just numbers.
-        right[-1 if feature.spans is not None else -2 :] = not nodes.missing_left[node]
-        which.append(known.setdefault(tuple(runs_of(right)), len(known)))
+        split = (nodes.sets.get(node, nodes.cut[node]), bool(nodes.missing_left[node]))
+        if split not in numbers:
+            runs = tuple(runs_of(_cells_going_right(feature, *split)))
+            numbers[split] = known.setdefault(runs, len(known))
+        which.append(numbers[split])
     return feature, [list(runs) for runs in known], np.array(which, dtype=np.int64)
+
+
+def _cells_going_right(feature: Feature, split: CategorySet | float, missing_left: bool) -> Mask:
+    count, unseen_right = feature.cell_count, None
+    if isinstance(split, CategorySet):
+        right = np.full(count, not split.go_right)
+        right[[member for member in split.members if 0 <= member < count - 2]] = split.go_right
+        unseen_right = split.unseen_right
+    else:  # an ordered category, split on its code
+        right = np.arange(count) >= split
+    right[-1] = not missing_left
+    if unseen_right is not None:
+        right[-2] = unseen_right
+    elif feature.spans is None:  # a library that stores labels takes an unseen one for missing
+        right[-2] = right[-1]
+    return right
 
 
 def coded_feature(
@@ -170,12 +186,12 @@ def by_position(
         for index, feature in enumerate(features)
         if feature.spans is not None
     }
-    return {
-        node: CategorySet(frozenset(map(positions[column[node]].__getitem__, members)), go_right)
-        if column[node] in positions
-        else CategorySet(members, go_right)
-        for node, (members, go_right) in sets.items()
-    }
+    placed = dict(sets)
+    for node, split in sets.items():
+        if column[node] in positions:
+            members = frozenset(positions[column[node]][code] for code in split.members)
+            placed[node] = split._replace(members=members)
+    return placed
 
 
 def set_bits(words: Array) -> frozenset[int]:

@@ -14,12 +14,13 @@ from xenc_encoder.families.requirements import ascending, require, require_numbe
 from xenc_schemas import limits
 from xenc_schemas.base import Array
 from xenc_schemas.errors import ModelError
+from xenc_schemas.formula import rises
 from xenc_schemas.model import Decision, Ensemble, Feature, Linear, Model
 
 _LINKS = {
-    "binary": ("none", "logistic", "probability"),
-    "multiclass": ("none", "softmax", "probability"),
-    "regression": ("none", "logistic", "exp", "square"),
+    "binary": ("none", "logistic", "probability", "formula"),
+    "multiclass": ("none", "softmax", "probability", "sigmoids"),
+    "regression": ("none", "logistic", "exp", "square", "formula"),
 }
 
 
@@ -73,9 +74,11 @@ def validated(model: Model) -> Model:
 def _check_feature(feature: Feature) -> None:
     name, categories = repr(feature.name), feature.categories
     require(ascending([-math.inf, *feature.cuts, math.inf]), f"has disordered cuts in {name}")
+    require(rises(feature.formula), f"has a formula in {name} that is unknown, or can fall")
     if categories is None:
         require(feature.spans is None and feature.columns is None, f"lacks categories in {name}")
         return
+    require(not feature.formula, f"has a formula in categorical {name}")
     require(not feature.cuts and feature.sentinel is None, f"has cuts in categorical {name}")
     require(len(set(categories)) == len(categories), f"repeats a category of {name}")
     if feature.spans is not None:
@@ -93,6 +96,12 @@ def _check_decision(decision: Decision, outputs: int) -> None:
     )
     require((outputs > 1) == (decision.task == "multiclass"), "has the wrong number of outputs")
     require(decision.link in _LINKS[decision.task], f"cannot have the link {decision.link}")
+    has_formula = decision.formula is not msgspec.UNSET
+    require(has_formula == (decision.link == "formula"), 'needs a formula with the link "formula"')
+    require(rises(decision.formula or ()), "has a link whose formula is unknown, or can fall")
+    if decision.compares_shares_of is not msgspec.UNSET:
+        require(1e-9 < decision.compares_shares_of < 1e9, "needs a positive total for its shares")
+        require(decision.task == "multiclass", "compares shares only if it is multiclass")
     require(1e-9 < decision.link_scale < 1e9, "needs a positive link scale")
     require(0 < decision.link_divisor <= limits.NODES, "needs a positive link divisor")
     require_numbers([decision.boundary, decision.cutoff, *(decision.reject or ())], "threshold")

@@ -1,30 +1,38 @@
-"""XGBoost's `save_model` document, from 1.7 on."""
+"""XGBoost's `save_model` document, from 1.7 on, in a file or from a live model."""
 
 import json
 import math
 from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from xenc_encoder.floats import float32_cuts, libm, to_float32
+from xenc_encoder.readers import boosters, ubjson
+from xenc_encoder.readers.model_file import ModelFile
 from xenc_encoder.readers.pullback import with_sentinel
+from xenc_encoder.readers.reading import (
+    FLOAT32_MAX,
+    FLOAT32_NOISE,
+    Context,
+    Reading,
+    Rounds,
+    library_of,
+)
 from xenc_encoder.readers.trees import CategorySet, Nodes, assemble, by_position, coded_feature
-from xenc_encoder.readers.validate import new_model
+from xenc_encoder.readers.validate import new_model, validated
 from xenc_schemas import limits
 from xenc_schemas.base import Array, Floats, Label
 from xenc_schemas.errors import ModelError, UnsupportedModelError, UsageError
 from xenc_schemas.model import Decision, Feature, Linear, Link, Model
-
-Rounds = Literal["best", "all"]
 
 _REGRESSION: dict[str, Link] = {
     "reg:logistic": "logistic",
     **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), "exp"),
     **dict.fromkeys(("survival:cox", "survival:aft"), "exp"),
     **dict.fromkeys(("reg:squarederror", "reg:squaredlogerror", "reg:absoluteerror"), "none"),
-    **dict.fromkeys(("reg:pseudohubererror", "reg:quantileerror"), "none"),
+    **dict.fromkeys(("reg:pseudohubererror", "reg:quantileerror", "reg:expectileerror"), "none"),
     **dict.fromkeys(("rank:pairwise", "rank:ndcg", "rank:map"), "none"),
 }
 # The greatest margin whose float32 probability is not above one half.
@@ -40,12 +48,48 @@ class Wrapper(NamedTuple):
     missing: float | None = None
 
 
-def read(
-    document: dict[str, Any],
-    *,
-    rounds: Rounds | None = None,
-    missing: float | None = None,
-    wrapper: Wrapper | None = None,
+def recognises(source: object) -> bool:
+    if isinstance(source, ModelFile):
+        return "learner" in source.document
+    return library_of(source) == "xgboost"
+
+
+def read(source: Any, context: Context) -> Reading:
+    if isinstance(source, ModelFile):
+        return Reading(validated(_model(source.document, context.rounds, context.missing, None)))
+    wrapped = boosters.is_wrapper(source)
+    wrapper = Wrapper()
+    if wrapped:
+        classes = boosters.classes_of(source)
+        wrapper = Wrapper("classifier" if classes else "regressor", classes, source.missing)
+    document = ubjson.loads(bytes((source.get_booster() if wrapped else source).save_raw("ubj")))
+    rounds = context.rounds or ("best" if wrapped else "all")
+    model = _model(document, rounds, context.missing, wrapper)
+    if context.sparse:  # to XGBoost, an entry that is left out is missing
+        model = with_sentinel(model, 0.0, 0.0, math.ulp(0.0))
+
+    def scores(table: Any) -> Any:
+        if wrapped:
+            return source.predict(table, output_margin=True)
+        import xgboost
+
+        rows = xgboost.DMatrix(table, enable_categorical=True)
+        return source.predict(rows, output_margin=True)
+
+    learner = document["learner"]
+    labelled = (f.categories is not None and f.spans is None for f in model.features)
+    return Reading(
+        validated(model),
+        scores,
+        noise=FLOAT32_NOISE if learner["gradient_booster"]["name"] == "gblinear" else 0.0,
+        has_predict=wrapped,
+        has_probabilities=learner["objective"]["name"] != "binary:logitraw",
+        category_columns=frozenset(index for index, own in enumerate(labelled) if own),
+    )
+
+
+def _model(
+    document: dict[str, Any], rounds: Rounds | None, missing: float | None, wrapper: Wrapper | None
 ) -> Model:
     learner = document["learner"]
     version = tuple(document["version"])
@@ -106,8 +150,9 @@ def _decision(objective: str, outputs: int, wrapper: Wrapper) -> Decision:
     if objective == "binary:hinge":
         return Decision("binary", classes)
     if objective not in _REGRESSION or classifier:
+        where = " in a classifier" if classifier else ""
         raise UnsupportedModelError(
-            f"the objective {objective} is not supported{' in a classifier' * classifier}; retrain "
+            f"the objective {objective} is not supported{where}; retrain "
             f"with binary:*, multi:* or, for a regressor, one of {', '.join(_REGRESSION)}"
         )
     return Decision("regression", link=_REGRESSION[objective])
@@ -149,7 +194,9 @@ def _linear(
     table = _singles(body["weights"]).reshape(len(names) + 1, len(bias))
     # Every class gets the first base score, even where the file holds one for each.
     linear = Linear(to_float32(table[-1] + bias[0]).tolist(), table[:-1].tolist(), None, "float32")
-    features = [Feature(name, missing=True) for name in names]
+    features = [
+        Feature(name, missing=True, least=-FLOAT32_MAX, greatest=FLOAT32_MAX) for name in names
+    ]
     exact = replace(decision, cutoff=decision.boundary, compares_probabilities=False)
     return new_model(source, features, exact, np.abs(table[:-1]).sum(axis=1), linear)
 
@@ -203,12 +250,12 @@ def _tree_count(
     each = outputs * int(body["gbtree_model_param"]["num_parallel_tree"])
     ends = body.get("iteration_indptr", range(0, total + 1, each))
     if not 0 <= best < len(ends) - 1:
-        raise ModelError(f"best_iteration {best} is not one of the rounds; give --rounds all")
+        raise ModelError(f'best_iteration {best} is not one of the rounds; give `rounds="all"`')
     if ends[best + 1] < total and rounds is None and wrapper.kind is None:
         raise UsageError(
             f"training stopped early, after round {best} of {len(ends) - 1}, and the file does not "
-            "say how you predict; give --rounds best (as XGBClassifier and XGBRegressor do) or "
-            "--rounds all (as Booster.predict does)"
+            'say how you predict; give `rounds="best"` (as XGBClassifier and XGBRegressor do) or '
+            '`rounds="all"` (as Booster.predict does)'
         )
     return int(ends[best + 1])
 
@@ -258,8 +305,8 @@ def _features(
     names: list[str], types: list[str], stored: list[Any], nodes: Nodes, version: tuple[int, ...]
 ) -> list[Feature]:
     codes: dict[int, set[int]] = {i: set() for i, kind in enumerate(types) if kind == "c"}
-    for node, (members, _) in nodes.sets.items():
-        codes.setdefault(int(nodes.column[node]), set()).update(members)
+    for node, split in nodes.sets.items():
+        codes.setdefault(int(nodes.column[node]), set()).update(split.members)
     zero_from = float(float32_cuts(np.zeros(1), inclusive=True)[0])
     features = []
     for index, name in enumerate(names):

@@ -10,7 +10,9 @@ import numpy as np
 
 from xenc_encoder.decision import (
     REJECTED,
+    SCORE_LIMIT,
     class_claim,
+    confident_from,
     has_probabilities,
     regression_value,
     score_at,
@@ -20,6 +22,7 @@ from xenc_encoder.problem import Problem
 from xenc_runner.core.margins import margins
 from xenc_runner.explain.request import Request
 from xenc_schemas.claim import DOWN, UP, Atom, Box, Claim, Direction
+from xenc_schemas.formula import evaluate
 from xenc_schemas.model import Decision
 
 Exact = Callable[[Direction], Fraction]
@@ -88,8 +91,17 @@ def _confident(decision: Decision, wanted: float, outcome: int, exact: Exact) ->
         )
         offset = 1 if lower else 0  # the score is the upper class's probability
         atoms = (Atom(direction, _level(wanted, exact(direction) + offset) - offset),)
+    elif decision.link == "formula":
+        score = confident_from(decision, outcome, wanted)
+        if score is None:
+            raise Infeasible(f"the calibrated probability of this class never reaches {wanted}")
+        if abs(score) == SCORE_LIMIT:  # every score has it
+            return ()
+        atoms = (Atom(UP, Fraction(score)) if outcome else Atom(DOWN, -Fraction(score)),)
     elif wanted == 1:
         raise Infeasible("no score gives a probability of 1")
+    elif decision.link == "sigmoids":
+        atoms = (Atom(Direction(outcome, None), score_at(decision, wanted)),)
     elif decision.task == "binary":
         atoms = (Atom(UP if outcome else DOWN, score_at(decision, wanted)),)
     else:  # every lead may shrink by the same amount, until the bound on the probability is met
@@ -143,7 +155,7 @@ def band(problem: Problem, region: Box, within: float, library: float, exact: Ex
 def measured(decision: Decision, outcome: int) -> list[Direction]:
     """The directions whose least values make up a record's `mct` and `confidence`."""
     directions = list(edges(decision, outcome))
-    if decision.task == "multiclass" and decision.link == "probability":
+    if decision.task == "multiclass" and decision.link in ("probability", "sigmoids"):
         directions.append(Direction(outcome, None))
     return directions
 
@@ -160,5 +172,10 @@ def guarantee(decision: Decision, least: Mapping[Direction, Fraction]) -> dict[s
     if decision.link == "probability":
         own = 1 + least[DOWN] if DOWN in least else list(least.values())[-1]
         return {"mct": mct, "confidence": float(own)}  # rounded as the library rounds a mean
+    if decision.link == "formula":
+        upper = evaluate(decision.formula or (), mct)
+        return {"mct": mct, "confidence": 1 - upper if DOWN in least else upper}
+    if decision.link == "sigmoids":  # the class's own score gives its probability
+        leads = [round_down(own) for direction, own in least.items() if direction.minus is None]
     odds = sum(math.exp(min(-decision.slope * lead, 700)) for lead in leads)
     return {"mct": mct, "confidence": min(1 / (1 + odds), math.nextafter(1, 0))}

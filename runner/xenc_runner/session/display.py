@@ -57,8 +57,10 @@ class Display:
         result = list(values)
         for feature in np.flatnonzero(changed(point, row)).tolist():
             cell = int(point.cells[feature])
-            if point.numbers is not None:
+            if point.numbers is not None and not self.grid.features[feature].cuts:
                 number = float(point.numbers[feature])
+            elif cell == row.cells[feature]:  # another number in the same bin
+                continue
             elif feature in self.labels or cell == self.grid.missing[feature]:
                 number = float(self.grid.low[cell])
             else:

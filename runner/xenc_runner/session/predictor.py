@@ -21,6 +21,8 @@ class Predictor:
         self.problem, self.family, self.display = problem, family_of(problem), Display(problem)
         self.labels = decision.labels(problem.model.decision)
         self._refuses_some = not problem.grid.accepted.all()
+        ends = {(feature.least, feature.greatest) for feature in problem.model.features}
+        self._has_ranges = ends != {(None, None)}
 
     def predict(self, rows: Rows) -> list[Prediction]:
         scored, records = ScoredRows(self, rows), []
@@ -49,6 +51,10 @@ class Predictor:
                 what = "a missing value" if value is None else f"the unseen category {value!r}"
                 name = rows.names[feature]
                 faults.setdefault(row, f"the model does not accept {what} in {name!r}")
+        if self._has_ranges:
+            for row, feature in np.argwhere(self.problem.grid.out_of_range(rows.numbers)).tolist():
+                number, name = float(rows.numbers[row, feature]), rows.names[feature]
+                faults.setdefault(row, f"the model does not accept {number!r} in {name!r}")
         if (too_large := self.family.scorer.too_large(rows.numbers)) is not None:
             for row, feature in np.argwhere(too_large).tolist():
                 faults.setdefault(row, f"{rows.names[feature]!r} is too large for a linear model")

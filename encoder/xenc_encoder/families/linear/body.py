@@ -14,6 +14,7 @@ from xenc_encoder.formats.milp import Builder, Sum
 from xenc_encoder.formats.smtlib import SmtLib
 from xenc_encoder.sources import Source
 from xenc_schemas import limits
+from xenc_schemas.base import Floats, Ints
 from xenc_schemas.claim import Box, Direction
 from xenc_schemas.errors import DomainError
 from xenc_schemas.model import Feature, Linear, Model
@@ -37,20 +38,24 @@ class LinearBody(Body):
     @staticmethod
     def validate(model: Model) -> None:
         check_linear(_linear(model), model.features)
-        require(not model.decision.compares_probabilities, "is linear, so compares scores")
+        require(not model.decision.rounds_scores, "is linear, so compares scores")
 
     @staticmethod
-    def pull_back(
-        model: Model, raw: Sequence[Feature], sources: Sequence[Source]
-    ) -> tuple[list[Feature], Linear]:
+    def pull_back(model: Model, raw: Sequence[Feature], sources: Sequence[Source]) -> Linear:
         inner = Coefficients(_linear(model), Grid(model.features))
-        return list(raw), pullback.linear_over(inner, Grid(raw), sources)
+        return pullback.linear_over(inner, Grid(raw), sources)
+
+    def library_scores(self, cells: Ints, numbers: Floats) -> Floats:
+        own = self.coefficients
+        products = own.factors(numbers) @ own.weights
+        return np.asarray(own.biases + products + own.constants[cells].sum(axis=1))
 
     def magnitude(self, box: Box) -> float:
         return self.coefficients.magnitude(box)
 
     def require_bounds(self, domain: Box) -> None:
         reach = np.maximum(np.abs(domain.low), np.abs(domain.high))
+        reach = np.fmax(reach, self.coefficients.reach(domain))
         for index in np.flatnonzero(
             self.coefficients.weighted & (reach > limits.MAGNITUDE)
         ).tolist():

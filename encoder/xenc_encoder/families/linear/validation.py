@@ -22,5 +22,5 @@ def check_linear(linear: Linear, features: list[Feature]) -> None:
                 not any(linear.constants[first_cell]), "has a constant that belongs in its bias"
             )
         first_cell += feature.cell_count
-        require(not feature.cuts, f"is linear, but cuts {feature.name!r}")
+        require(not feature.cuts or not any(weights), f"both cuts and weighs {feature.name!r}")
         require(feature.categories is None or not any(weights), f"weighs {feature.name!r}'s codes")

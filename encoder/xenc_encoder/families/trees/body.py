@@ -8,13 +8,15 @@ import numpy as np
 
 from xenc_encoder.cells import Grid
 from xenc_encoder.families.body import Body
-from xenc_encoder.families.trees import milp, pullback, smt
+from xenc_encoder.families.trees import milp, pullback, smt, walking
 from xenc_encoder.families.trees.forest import Forest
+from xenc_encoder.families.trees.ties import require_rare_ties, widest_tie
 from xenc_encoder.families.trees.validation import check_ensemble
 from xenc_encoder.families.trees.wcnf import TreeWcnf
 from xenc_encoder.formats.milp import Builder, Sum
 from xenc_encoder.formats.smtlib import SmtLib
 from xenc_encoder.sources import Source
+from xenc_schemas.base import Floats, Ints
 from xenc_schemas.claim import Box, Direction
 from xenc_schemas.model import Ensemble, Feature, Model
 
@@ -33,13 +35,15 @@ class TreeBody(Body):
     @staticmethod
     def validate(model: Model) -> None:
         check_ensemble(_ensemble(model), model.features, model.decision)
+        if model.decision.link == "sigmoids" and model.decision.rounds_scores:
+            require_rare_ties(model.decision, Forest(_ensemble(model), Grid(model.features)))
 
     @staticmethod
-    def pull_back(
-        model: Model, raw: Sequence[Feature], sources: Sequence[Source]
-    ) -> tuple[list[Feature], Ensemble]:
-        features = pullback.with_cuts(model.features, raw, sources)
-        return features, pullback.ensemble_over(_ensemble(model), model.features, features, sources)
+    def pull_back(model: Model, raw: Sequence[Feature], sources: Sequence[Source]) -> Ensemble:
+        return pullback.ensemble_over(_ensemble(model), model.features, raw, sources)
+
+    def library_scores(self, cells: Ints, numbers: Floats) -> Floats:
+        return walking.library_scores(self.forest, cells)
 
     def magnitude(self, box: Box) -> float:
         return self.forest.magnitude / self.divisor
@@ -51,15 +55,12 @@ class TreeBody(Body):
     def decision_slack(self) -> float:
         if self.model.decision.task != "multiclass":
             return self.forest.rounding_bound
-        return 2 * self.forest.rounding_bound + self.softmax_ties
+        return 2 * self.forest.rounding_bound + self.tie_gap
 
     @cached_property
-    def softmax_ties(self) -> float:
-        """Scores further apart than this never round to one probability."""
-        decision = self.model.decision
-        if not decision.compares_probabilities:
-            return 0.0
-        return 8 * float(np.finfo(self.forest.ensemble.arithmetic).eps) / decision.slope
+    def tie_gap(self) -> float:
+        """Scores further apart than this never tie in what the library compares."""
+        return widest_tie(self.model.decision, self.forest)
 
     @cached_property
     def spacing(self) -> Fraction:

@@ -20,6 +20,9 @@ def check_ensemble(ensemble: Ensemble, features: list[Feature], decision: Decisi
     require(0 <= min(ensemble.outputs) <= max(ensemble.outputs) <= last, "names an absent output")
     require(len(ensemble.leaves) == (splits + trees) * ensemble.width, "has a wrong leaf count")
     require_numbers(ensemble.leaves, "leaf")
+    require(not any(feature.formula for feature in features), "has trees, which take no formula")
+    last_wins = decision.task == "multiclass" and decision.upper_at_tie
+    require(not last_wins, "has trees, where the first of equal classes wins")
     if ensemble.arithmetic == "float32":
         values = np.array([*ensemble.leaves, *ensemble.bias])
         require(np.abs(values).max() * (trees + 1) < 1e38, "has leaves that overflow float32")

@@ -13,7 +13,7 @@ from xenc_runner.core.point import Point
 from xenc_runner.families.linear.deletion import deletions, drops, slack_of
 from xenc_runner.families.linear.scorer import LinearScorer
 from xenc_schemas.base import Ints
-from xenc_schemas.claim import Atom, Box, Claim
+from xenc_schemas.claim import UP, Atom, Box, Claim
 from xenc_schemas.domain import Limits
 
 
@@ -61,11 +61,27 @@ class LinearHeuristics(Heuristics):
         for _, index in gains:
             if point.cells[index] == row.cells[index]:
                 slope = along(self.coefficients.weights[index], atom.direction)
-                nearer = _last_breaking(atom, value, slope, numbers[index], domain.whole[index])
+                far = self.scorer.factor(index, numbers[index])
+                if self.scorer.grid.features[index].formula:
+                    factor = _last_breaking(atom, value, slope, far, whole=False)
+                    nearer = self._number_at(index, factor, numbers[index], own[index], domain)
+                else:
+                    nearer = _last_breaking(atom, value, slope, far, domain.whole[index])
                 nearer = self._admissible(index, nearer, numbers[index], domain)
-                value += slope * (Fraction(nearer) - Fraction(numbers[index]))
+                value += slope * (Fraction(self.scorer.factor(index, nearer)) - Fraction(far))
                 numbers[index] = nearer
         return point
+
+    def _number_at(self, index: int, factor: float, far: float, own: float, domain: Box) -> float:
+        """A short number near the row's `own`, whose factor is still on the side of `far`'s."""
+        sign = 1 if far > own else -1
+        reached = Atom(UP, sign * Fraction(factor))
+        last = self.scorer.last_number(index, reached, sign, float(far), float(own))
+        if domain.whole[index]:
+            return float(math.ceil(last) if sign > 0 else math.floor(last))
+        low, high = sorted((last, float(far)))
+        beyond = last + sign * 5e-5 * max(abs(last), abs(last - own))
+        return shortest_between(last, min(max(beyond, low), high))
 
     def _admissible(self, index: int, near: float, far: float, domain: Box) -> float:
         """The first number from `near` to `far` that the domain lists and that is no sentinel."""

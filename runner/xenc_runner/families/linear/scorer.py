@@ -9,13 +9,14 @@ import numpy as np
 from xenc_encoder import decision
 from xenc_encoder.cells import locate
 from xenc_encoder.families.linear.coefficients import Coefficients, along
-from xenc_encoder.floats import exact_sum, last_inside
+from xenc_encoder.floats import exact_sum, last_inside, last_meeting
 from xenc_encoder.problem import Problem
 from xenc_runner.core.point import Point
 from xenc_runner.core.scoring import Scorer, Scores
 from xenc_schemas import limits
 from xenc_schemas.base import Floats, Ints, Mask
-from xenc_schemas.claim import Box, Claim, Direction
+from xenc_schemas.claim import UP, Atom, Box, Claim, Direction
+from xenc_schemas.formula import evaluate
 
 _UNDERFLOW = 1e-280  # below it, a product's rounding error may not be a double
 
@@ -34,11 +35,13 @@ class LinearScorer(Scorer):
         self._weights = coefficients.weights.T
         self._weight_halves = _halves(self._weights)
         self._has_constants = coefficients.constants.any()
+        self._many_cells = np.flatnonzero(~problem.body.continuous).tolist()
+        self._has_bins = any(feature.cuts for feature in self.grid.features)
         self._choice = lru_cache(maxsize=2**16)(self._worst_cell)
 
     def locate(self, numbers: Floats) -> Ints:
         cells = self.grid.start[:-1] + np.isnan(numbers)
-        for index in np.flatnonzero(self.grid.categorical).tolist():
+        for index in self._many_cells:
             cells[:, index] = self.grid.start[index] + locate(
                 self.grid.features[index], numbers[:, index]
             )
@@ -46,7 +49,7 @@ class LinearScorer(Scorer):
 
     def _parts(self, cells: Ints, numbers: Floats) -> Floats:
         """By row and output, doubles whose exact sum is the score."""
-        present = np.where(self.coefficients.weighted & (numbers == numbers), numbers, 0.0)[:, None]
+        present = self.coefficients.factors(numbers)[:, None]
         (high, low), (weight_high, weight_low) = _halves(present), self._weight_halves
         products = present * self._weights
         errors = high * weight_high - products + high * weight_low + low * weight_high
@@ -84,9 +87,9 @@ class LinearScorer(Scorer):
 
     def values(self, cells: Ints, numbers: Floats, direction: Direction) -> list[Fraction]:
         """The exact score of each of some points."""
-        numbers = np.where(self.coefficients.weighted & ~np.isnan(numbers), numbers, 0.0)
-        factors = (numbers[:, None] != 0) & (self._weights != 0)
-        if (factors & (np.abs(numbers[:, None] * self._weights) < _UNDERFLOW)).any():
+        factors = self.coefficients.factors(numbers)[:, None]
+        nonzero = (factors != 0) & (self._weights != 0)
+        if (nonzero & (np.abs(factors * self._weights) < _UNDERFLOW)).any():
             bias, terms = self.coefficients.bias(direction), partial(self.term, direction=direction)
             return [
                 sum(map(terms, *row), bias)
@@ -98,23 +101,29 @@ class LinearScorer(Scorer):
 
     def term(self, cell: int, number: float, direction: Direction) -> Fraction:
         """What one feature adds."""
-        weight = along(self.coefficients.weights[self.grid.feature[cell]], direction)
-        present = weight and not math.isnan(self.grid.low[cell])
-        return along(self.coefficients.constants[cell], direction) + (
-            weight * Fraction(number) if present else 0
-        )
+        feature = self.grid.feature[cell]
+        weight = along(self.coefficients.weights[feature], direction)
+        constant = along(self.coefficients.constants[cell], direction)
+        if not weight or cell == self.grid.missing[feature]:
+            return constant
+        return constant + weight * Fraction(self.factor(feature, number))
+
+    def factor(self, feature: int, number: float) -> float:
+        """What the feature's weights multiply."""
+        return evaluate(self.grid.features[feature].formula, float(number))
 
     def contributions(self, cells: Ints, numbers: Floats, direction: Direction) -> Floats:
         """`term` for every value of some points, in doubles."""
         weights, constants = self.coefficients.weights, self.coefficients.constants
-        present = np.where(self.coefficients.weighted & ~np.isnan(numbers), numbers, 0.0)
+        present = self.coefficients.factors(numbers)
         total = np.zeros(cells.shape)
         for output, sign in direction.terms():
             total += sign * (present * weights[:, output] + constants[cells, output])
         return total
 
     def too_large(self, numbers: Floats) -> Mask:
-        return np.abs(numbers) > limits.MAGNITUDE
+        sizes = np.fmax(np.abs(numbers), np.abs(self.coefficients.factors(numbers)))
+        return np.asarray(sizes > limits.MAGNITUDE)
 
     def losses(self, row: Point, domain: Box, direction: Direction) -> list[Fraction]:
         corner = self.worst_point(domain, direction)
@@ -135,10 +144,20 @@ class LinearScorer(Scorer):
             cost = -sign * along(self.coefficients.weights[feature], atom.direction)
             if cost > 0:
                 room = self.floor(box, atom.direction) - atom.bound
-                edge = sign * Fraction(start) + share * room / cost
+                edge = sign * Fraction(self.factor(feature, start)) + share * room / cost
+                strict = atom.strict
+                if self.grid.features[feature].formula:
+                    last = self.last_number(feature, Atom(UP, -edge, strict), -sign, start, end)
+                    if last == end:
+                        continue
+                    edge, strict = sign * Fraction(last), False
                 if edge <= sign * end:
-                    end = last_inside(edge, sign, start, strict=atom.strict, whole=whole)
+                    end = last_inside(edge, sign, start, strict=strict, whole=whole)
         return end
+
+    def last_number(self, feature: int, atom: Atom, sign: int, start: float, limit: float) -> float:
+        """The furthest number toward `limit` whose factor, times `sign`, meets the atom."""
+        return last_meeting(lambda x: atom.admits(sign * self.factor(feature, x)), start, limit)
 
     def floor(self, box: Box, direction: Direction) -> Fraction:
         return self.value(self.worst_point(box, direction), direction)
@@ -156,7 +175,15 @@ class LinearScorer(Scorer):
             options = tuple(allowed[first[index] : first[index + 1]].tolist())
             number = 0.0 if grid.categorical[index] else float(numbers[index])
             cells[index] = self._choice(options, number, direction)
-        return Point(cells, np.where(grid.low[cells] == -np.inf, numbers, grid.low[cells]))
+        numbers = np.where(self.problem.body.continuous, numbers, self._numbers_in(cells, box))
+        return Point(cells, np.where(cells == grid.missing, np.nan, numbers))
+
+    def _numbers_in(self, cells: Ints, box: Box) -> Floats:
+        """A category's code, or a bin's allowed number that is nearest zero."""
+        if not self._has_bins:
+            return self.grid.low[cells]
+        low, high = self.grid.spans(box)
+        return np.where(self.grid.categorical, self.grid.low[cells], np.clip(0, low, high)[cells])
 
     def _worst_cell(self, options: tuple[int, ...], number: float, direction: Direction) -> int:
         return min(options, key=lambda cell: self.term(cell, number, direction))

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from xenc_runner.verify.checker.semantics import class_atoms, require
 from xenc_schemas.claim import DOWN, UP, Direction
+from xenc_schemas.formula import evaluate
 from xenc_schemas.model import Decision
 from xenc_schemas.result import Explanation
 
@@ -33,8 +34,8 @@ def measured(decision: Decision, outcome: int) -> list[Direction]:
     if decision.task == "regression":
         return [UP, DOWN]
     directions = [atom.direction for atom in class_atoms(decision, outcome)]
-    if decision.task == "multiclass" and decision.link == "probability":
-        directions.append(Direction(outcome, None))  # the class's own share of the votes
+    if decision.task == "multiclass" and decision.link in ("probability", "sigmoids"):
+        directions.append(Direction(outcome, None))  # its own score gives its probability
     return directions
 
 
@@ -42,6 +43,12 @@ def _probability(decision: Decision, least: Least) -> float:
     """The least probability of the class, given its least scores."""
     two_sided = UP in least and DOWN in least
     require(decision.link != "none" and not two_sided, "there is no probability")
+    if decision.link == "formula":
+        if DOWN in least:
+            return 1 - evaluate(decision.formula or (), -_rounded_down(least[DOWN]))
+        return evaluate(decision.formula or (), _rounded_down(least[UP]))
+    if decision.link == "sigmoids":
+        least = {direction: own for direction, own in least.items() if direction.minus is None}
     if decision.link != "probability":
         powers = [min(-decision.slope * lead, _LARGEST_POWER) for lead in least.values()]
         return 1 / (1 + sum(map(math.exp, powers)))
@@ -59,10 +66,15 @@ def check_row(
     same = len(stated) == len(scores) and all(map(_close, stated, scores))
     require(same, "its score is not the row's")
     if decision.task == "regression":
-        value = _REGRESSION_LINKS[decision.link](library / decision.link_divisor)
+        if decision.link == "formula":
+            value = evaluate(decision.formula or (), library)
+        else:
+            value = _REGRESSION_LINKS[decision.link](library / decision.link_divisor)
         rounding = 0 if decision.link == "none" else _LINK_ROUNDING
         require(_close(record.prediction, value, rounding), "its prediction is not the model's")
     if record.probability is not None:
+        if decision.link == "formula":  # it may be steep, so take the score as the record has it
+            own = {direction: Fraction(float(score)) for direction, score in own.items()}
         rounding = 1e-12 + 4 * decision.slope * math.ulp(max(map(abs, scores)))
         close = _close(record.probability, _probability(decision, own), 1e-9, rounding)
         require(close, "its probability is not the row's")

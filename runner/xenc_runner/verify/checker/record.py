@@ -5,7 +5,7 @@ import zlib
 from xenc_runner.verify.checker.evidence import Evidence
 from xenc_runner.verify.checker.families import family_of
 from xenc_runner.verify.checker.kinds import KINDS
-from xenc_runner.verify.checker.semantics import Refusal, Undecided, require
+from xenc_runner.verify.checker.semantics import Refusal, require
 from xenc_schemas.certificate import Certificate
 from xenc_schemas.domain import Limits
 from xenc_schemas.model import Model, digest
@@ -30,8 +30,6 @@ class Checker:
         require(certificate.domain == self.model.domain, "its domain is not the model's")
         proved = record.status == "proved" and False not in (record.sufficient, record.minimal)
         require(proved, "only a proved record has a certificate")
-        if self.model.decision.version > 1:
-            raise Undecided("the checker does not know this decision rule")
         try:
             evidence = Evidence(self.model, self.family, self.domain, record, certificate)
             checked = evidence.check_common() | KINDS[record.kind](evidence)

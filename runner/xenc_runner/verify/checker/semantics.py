@@ -11,6 +11,8 @@ from xenc_schemas.domain import Limits
 from xenc_schemas.model import Decision, Feature
 from xenc_schemas.ranges import Range
 
+_CELL_SLACK = 2.0**-22  # a range may stop short of its cell's edge by this share of its end
+
 
 class Refusal(Exception):
     """The certificate does not prove the record."""
@@ -174,11 +176,13 @@ def class_atoms(decision: Decision, outcome: int) -> list[Atom]:
     A regression has no classes, and so no atoms.
     """
     if decision.task != "binary":
-        return [  # of equal scores the first wins
-            Atom(Direction(outcome, rival), Fraction(0), strict=rival < outcome, library=True)
-            for rival in range(len(decision.classes))
-            if rival != outcome
-        ]
+        atoms = []
+        for rival in range(len(decision.classes)):
+            wins_a_tie = rival > outcome if decision.upper_at_tie else rival < outcome
+            if rival != outcome:
+                direction = Direction(outcome, rival)
+                atoms.append(Atom(direction, Fraction(0), strict=wins_a_tie, library=True))
+        return atoms
     if decision.reject is None:
         cutoff = Fraction(decision.cutoff)
         if outcome == 0:
@@ -205,3 +209,9 @@ def just_beyond(domain: Span, span: Span, share: float, width: float) -> list[tu
         if math.isfinite(end) and room:
             found.append((end, beyond))
     return found
+
+
+def require_whole_cells(feature: Feature, domain: Span, span: Span) -> None:
+    """Where only cells bear on the score, a range must reach the edges of its cells."""
+    for _, beyond in just_beyond(domain, span, _CELL_SLACK, width=0):
+        require(not span.cells & point(feature, beyond).cells, "a range is not maximal")

@@ -6,14 +6,15 @@ from functools import lru_cache
 from itertools import accumulate
 
 from xenc_runner.verify.checker import semantics
-from xenc_runner.verify.checker.semantics import Box, Span, Undecided, missing_cell, require
+from xenc_runner.verify.checker.semantics import Box, Span, missing_cell, require
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Proof
 from xenc_schemas.claim import UP, Atom, Direction
 from xenc_schemas.domain import Limits
+from xenc_schemas.formula import evaluate
 from xenc_schemas.model import Feature, Linear, Model
 
-_NUMBERS = 1  # the one cell that holds all of a numeric feature's numbers
+_NUMBERS = 1  # the one cell that holds all the numbers of a feature with a weight
 _RANGE_SLACK = 1e-5  # a range may stop short by this share of its end or of the domain's width
 
 
@@ -30,7 +31,6 @@ class LinearFamily:
 
     def __init__(self, model: Model, linear: Linear) -> None:
         self.features, self.linear = model.features, linear
-        self.is_plain = not any(feature.formula or feature.cuts for feature in model.features)
         self.first_cells = [0, *accumulate(feature.cell_count for feature in model.features)]
         # A record's boxes differ from each other in a span or two.
         self._least_term = lru_cache(maxsize=8 * len(model.features))(self._term)
@@ -53,8 +53,6 @@ class LinearFamily:
         return [box]
 
     def least(self, probe: Box, direction: Direction) -> Fraction:
-        if not self.is_plain:
-            raise Undecided("the checker does not know formulas or bins")
         total = _along(self.linear.bias, direction)
         for feature, span in enumerate(probe):
             total += self._least_term(feature, span, direction)
@@ -66,7 +64,8 @@ class LinearFamily:
         terms = {cell: Fraction(0) for cell in cells if span.cells & (1 << cell)}
         weight = _along(linear.weights[feature], direction)
         if weight and span.cells & _NUMBERS:
-            terms[0] = weight * Fraction(span.low if weight > 0 else span.high)
+            end = span.low if weight > 0 else span.high
+            terms[0] = weight * Fraction(evaluate(self.features[feature].formula, end))
         if linear.constants:
             for cell in terms:
                 terms[cell] += _along(linear.constants[self.first_cells[feature] + cell], direction)
@@ -83,10 +82,14 @@ class LinearFamily:
         require(self.meets(box, atoms), "a point that the reason covers breaks the claim")
 
     def check_range(self, feature: Feature, domain: Span, span: Span) -> None:
+        if feature.cuts:
+            semantics.require_whole_cells(feature, domain, span)
         if _has_sentinel(feature, span.low, span.high):
             require(span.cells & missing_cell(feature), "a range holds a sentinel")
 
     def extensions(self, feature: Feature, domain: Span, span: Span) -> list[Span]:
+        if feature.cuts:  # a bin's numbers all score alike
+            return []
         found = []
         width = domain.high - domain.low
         for end, beyond in semantics.just_beyond(domain, span, _RANGE_SLACK, width):

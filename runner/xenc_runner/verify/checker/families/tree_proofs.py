@@ -217,5 +217,6 @@ def _replay(trees: Trees, cells: list[int], atom: Atom) -> None:
     if atom.library and plus is not None and minus is not None:
         # Whether two probabilities this close tie depends on the other classes, which may vary.
         lead = abs(scores.library[plus] - scores.library[minus])
-        if 0 < lead <= trees.softmax_ties:
+        shared = trees.decision.compares_probabilities and trees.decision.link == "softmax"
+        if shared and 0 < lead <= trees.tie_gap:
             raise Undecided("two classes' probabilities may tie")

@@ -61,10 +61,22 @@ class Trees:
             sum(map(run_of_cells, test.right[::2], test.right[1::2])) for test in ensemble.tests
         ]
         self.rounding_error, self.largest_score = self._rounding_error()
-        self.softmax_ties = Fraction(0)  # scores further apart never round to one probability
-        if decision.compares_probabilities:
-            epsilon = 2.0**-23 if self.is_float32 else 2.0**-52
-            self.softmax_ties = Fraction(8 * epsilon / decision.slope)
+        self.tie_gap = self._tie_gap()
+
+    def _tie_gap(self) -> Fraction:
+        """Scores further apart than this never tie in what the library compares."""
+        decision, epsilon = self.decision, 2.0**-23 if self.is_float32 else 2.0**-52
+        if not decision.rounds_scores:
+            return Fraction(0)
+        if decision.link == "softmax" and decision.compares_probabilities:
+            return Fraction(8 * epsilon / decision.slope)
+        gap = 4 * Fraction(epsilon) * self.largest_score  # from dividing or scaling the scores
+        if decision.link == "sigmoids":  # the logistic flattens as the lower of two scores rises
+            second = decision.slope * (sorted(self.highest)[-2] / self.units_per_score)
+            lowest = decision.slope * (max(self.lowest) / self.units_per_score)
+            require(second < 33 and lowest > -701, "two classes' probabilities may saturate")
+            gap += Fraction(6 * epsilon * (1 + math.exp(second)) / decision.slope)
+        return gap
 
     def _leaf_counts(self) -> list[int]:
         """How many leaves each tree has."""
@@ -92,6 +104,7 @@ class Trees:
                 if size >= self.spacing << (digits - 1):  # a smaller sum is exact
                     error[k] += 1 << (size.bit_length() - digits - 1)
             start = end
+        self.lowest, self.highest = lowest, highest
         largest = max(-min(lowest), *highest) + max(error)
         return Fraction(max(error), self.units_per_score), Fraction(largest, self.units_per_score)
 
@@ -125,7 +138,13 @@ class Trees:
         if self.ensemble.rival_leaves is not None:
             upper_wins = library[0] > library[1]
             return upper_wins == (atom.direction == UP)
-        if self.decision.compares_probabilities:
+        decision = self.decision
+        if decision.compares_shares_of:
+            library = [score / decision.compares_shares_of for score in library]
+        if decision.compares_probabilities and decision.link == "sigmoids":
+            powers = [-decision.link_scale * (score / decision.link_divisor) for score in library]
+            library = [1 / (1 + math.exp(min(power, 709))) for power in powers]
+        elif decision.compares_probabilities:
             library = self._softmax(library)
         return library.index(max(library)) == atom.direction.plus
 
@@ -153,7 +172,7 @@ class Trees:
         """
         error, spacing = self.rounding_error, self.spacing
         if pure:
-            can_round = self.is_float32 or self.softmax_ties or any(self.bias)
+            can_round = self.is_float32 or self.tie_gap or any(self.bias)
             require(not can_round, "no sum is pure")
             error, spacing = Fraction(0), int(Fraction(PURE_STEP) * 2**self.bits)
         if atom.library and len(self.bias) > 1:
@@ -167,7 +186,7 @@ class Trees:
 
     def _lead_margin(self, error: Fraction, *, pure: bool) -> Fraction:
         """The lead past which one sum beats another in the library too."""
-        margin = 2 * error + self.softmax_ties
+        margin = 2 * error + self.tie_gap
         if self.ensemble.divisor > 1 and error > 0:  # dividing may round two sums together
             margin += self.largest_score / 2**52
         if self.ensemble.rival_leaves is None or pure:

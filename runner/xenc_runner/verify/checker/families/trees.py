@@ -12,8 +12,6 @@ from xenc_schemas.claim import Atom, Direction
 from xenc_schemas.domain import Limits
 from xenc_schemas.model import Ensemble, Feature, Model
 
-_RANGE_SLACK = 2.0**-22  # a range may stop short of its cell's edge by this share of its end
-
 
 def _cells(box: Box) -> list[int]:
     return [span.cells for span in box]
@@ -62,9 +60,7 @@ class TreeFamily:
         return self.trees.least_safe(proved) >= self.trees.least_safe(wanted)
 
     def check_range(self, feature: Feature, domain: Span, span: Span) -> None:
-        """A range must reach the edges of its cells."""
-        for _, beyond in semantics.just_beyond(domain, span, _RANGE_SLACK, width=0):
-            require(not span.cells & self.point(feature, beyond).cells, "a range is not maximal")
+        semantics.require_whole_cells(feature, domain, span)
 
     def extensions(self, feature: Feature, domain: Span, span: Span) -> list[Span]:
         return []

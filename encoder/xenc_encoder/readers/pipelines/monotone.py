@@ -1,0 +1,239 @@
+"""Steps that turn each number into one number, and keep their order."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from xenc_encoder.readers.pipelines.bisection import crossings
+from xenc_encoder.readers.pipelines.columns import (
+    NO_CUTS,
+    Answer,
+    Column,
+    Step,
+    Table,
+    as_numbers,
+    side_by_side,
+    tables_from,
+)
+from xenc_encoder.readers.reading import FLOAT32_MAX, accepts, as_sparse, kind_of, quietly
+from xenc_schemas.base import Floats
+from xenc_schemas.errors import UnsupportedModelError
+from xenc_schemas.formula import NUMPY_FUNCTIONS, Formula, Operation
+
+_GREATEST, _TINY = float(np.finfo(float).max), float(np.nextafter(0, 1))
+#: numpy's functions give NaN below these.
+_DEFINED_FROM = {"log": 0.0, "log2": 0.0, "log10": 0.0, "sqrt": 0.0, "log1p": -1.0}
+
+
+class Monotone(Step):
+    """`transform` is the fitted step's. It raises outside `taken`, and gives NaN below `defined`.
+
+    Only a linear model needs `formulas`, one a column, because it is saved without the step. A
+    step with none is constant between its `levels`: the outputs at which it jumps.
+    """
+
+    computes = True
+
+    def __init__(
+        self,
+        name: str,
+        inputs: Sequence[Column],
+        transform: Callable[[Any], Any],
+        *,
+        sparse: bool,
+        formulas: Callable[[int], Formula] | None = None,
+        levels: Sequence[Floats] = (),
+        taken: tuple[float, float] = (-_GREATEST, _GREATEST),
+        defined: float = -np.inf,
+        wobbles: bool = False,
+        rounds: bool = True,
+        narrow: bool = False,
+    ) -> None:
+        super().__init__(name, inputs)
+        self.transform, self.sparse, self.formulas = transform, sparse, formulas
+        self.levels, self.taken, self.defined = levels, taken, defined
+        self.wobbles, self.rounds = wobbles, rounds
+        for origin in range(len(inputs)):
+            self.add_output(origin, narrow=narrow)
+
+    def formula(self, origin: int) -> Formula | None:
+        return None if self.formulas is None else self.formulas(origin)
+
+    def _apply(self, matrix: Floats) -> Floats:
+        with quietly():
+            if self.sparse:
+                return dense_output(self.transform(as_sparse(matrix)))
+            return np.asarray(self.transform(matrix.copy()), dtype=float)
+
+    def cuts(self, wanted: Sequence[Floats]) -> list[Floats]:
+        if self.levels:
+            wanted = self.levels
+        low, high = max(self.taken[0], self.defined), self.taken[1]
+        edges = [self.taken[0], low]
+        if high < np.inf:
+            edges.append(np.nextafter(high, np.inf))
+        if not any(map(len, wanted)):
+            return [np.array(edges)] * len(wanted)
+        cuts = side_by_side(wanted, [np.nan] * len(wanted), float)
+        found = crossings(self._apply, cuts, low, high, wobbles=self.wobbles)
+        return [np.concatenate((own[~np.isnan(own)], edges)) for own in found.T]
+
+    def answer(self, tables: Sequence[Table]) -> Answer:
+        takes_nan = accepts(self.transform, np.full(len(tables), np.nan), sparse=self.sparse)
+        columns, refused = [], []
+        for table in tables:
+            numbers, unfit = as_numbers(table.values)
+            unfit |= (numbers < self.taken[0]) | (numbers > self.taken[1])
+            if not takes_nan:
+                unfit |= np.isnan(numbers)
+            columns.append(np.where(unfit, 1.0, numbers))
+            refused.append(unfit)
+        output = self._apply(side_by_side(columns, [1.0] * len(columns), float))
+        return Answer(tables_from(output, self, tables), refused)
+
+
+def dense_output(matrix: Any) -> Floats:
+    """A sparse matrix as an array, in which only the entries that it leaves out are exactly zero.
+
+    XGBoost tells those from a stored zero, which here becomes the nearest other double.
+    """
+    stored = matrix.astype(float)
+    stored.data = np.where(stored.data == 0, np.copysign(_TINY, stored.data), stored.data)
+    return np.asarray(stored.toarray())
+
+
+def scaler(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+    kind = kind_of(fitted)
+
+    def formulas(index: int) -> Formula:
+        spread = 1.0 if fitted.scale_ is None else float(fitted.scale_[index])
+        if kind == "MinMaxScaler":
+            formula = [Operation("scale", [spread, float(fitted.min_[index])])]
+        else:
+            centres = fitted.mean_ if getattr(fitted, "with_mean", False) else None
+            centres = getattr(fitted, "center_", centres)
+            centre = 0.0 if centres is None else float(centres[index])
+            formula = [Operation("standardise", [centre, spread])]
+        if getattr(fitted, "clip", False):
+            ends = getattr(fitted, "feature_range", (-1, 1))
+            formula.append(Operation("clip", [*map(float, ends)]))
+        return formula
+
+    return Monotone(kind, inputs, fitted.transform, sparse=sparse, formulas=formulas)
+
+
+def weight(factor: float, inputs: Sequence[Column], sparse: bool) -> Monotone:
+    """One of the `transformer_weights` of a union of transformers."""
+    if not factor > 0:
+        raise UnsupportedModelError("transformer_weights must be positive")
+    return Monotone(
+        "transformer_weights",
+        inputs,
+        lambda matrix: matrix * factor,
+        sparse=sparse,
+        formulas=lambda index: [Operation("scale", [float(factor), 0.0])],
+        taken=(-np.inf, np.inf),
+    )
+
+
+def power(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+    """A PowerTransformer, without the scaler at its end."""
+    unscaled = copy(fitted)
+    unscaled.standardize = False
+    return Monotone(
+        kind_of(fitted),
+        inputs,
+        unscaled.transform,
+        sparse=sparse,
+        formulas=lambda index: [Operation(fitted.method, [float(fitted.lambdas_[index])])],
+        taken=(_TINY if fitted.method == "box-cox" else -_GREATEST, _GREATEST),
+        wobbles=True,
+    )
+
+
+def quantile(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+    if sparse:
+        raise UnsupportedModelError(
+            "a QuantileTransformer does not keep the order of a sparse column; give it dense input"
+        )
+
+    def formulas(index: int) -> Formula:
+        quantiles = fitted.quantiles_[:, index].tolist()
+        if fitted.output_distribution == "uniform":
+            return [Operation("rank", [0.0, *quantiles])]
+        margin = 1e-7  # scikit-learn keeps this far from the infinite ends of the distribution
+        least = margin - float(np.spacing(1))
+        return [
+            Operation("rank", [margin, *quantiles]),
+            Operation("clip", [least, 1 - least]),
+            Operation("normal-quantile"),
+        ]
+
+    name = kind_of(fitted)
+    return Monotone(name, inputs, fitted.transform, sparse=False, formulas=formulas, wobbles=True)
+
+
+def function(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+    """A FunctionTransformer. Only a function that is known by identity is known to keep order."""
+    operation = _numpy_operation(fitted.func, fitted.kw_args or {})
+    if operation is None:
+        name = getattr(fitted.func, "__name__", "this function")
+        raise UnsupportedModelError(
+            f"the step FunctionTransformer({name}) may mix columns or reorder numbers; give it one "
+            f"of numpy's {', '.join(NUMPY_FUNCTIONS)} or clip, on the columns that need it"
+        )
+    return Monotone(
+        f"FunctionTransformer({operation.name})",
+        inputs,
+        fitted.transform,
+        sparse=sparse,
+        formulas=lambda index: [operation],
+        taken=(-_GREATEST, _GREATEST) if fitted.validate else (-np.inf, np.inf),
+        defined=_DEFINED_FROM.get(operation.name, -np.inf),
+        wobbles=True,
+    )
+
+
+def _numpy_operation(function: object, keywords: dict[str, Any]) -> Operation | None:
+    if function is np.clip:
+        low = keywords.get("a_min", keywords.get("min"))
+        high = keywords.get("a_max", keywords.get("max"))
+        if np.ndim(low) or np.ndim(high):
+            return None
+        ends = [-np.inf if low is None else low, np.inf if high is None else high]
+        return Operation("clip", np.clip(ends, -_GREATEST, _GREATEST).tolist())
+    for name in NUMPY_FUNCTIONS:
+        if function is getattr(np, name) and not keywords:
+            return Operation(name)
+    return None
+
+
+def binarizer(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+    return Monotone(
+        kind_of(fitted),
+        inputs,
+        fitted.transform,
+        sparse=sparse,
+        levels=[np.ones(1)] * len(inputs),
+        rounds=float(np.float32(fitted.threshold)) != fitted.threshold,
+    )
+
+
+def bins(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+    """A KBinsDiscretizer, as far as the number of each bin."""
+    numbering = copy(fitted)
+    numbering.encode = "ordinal"
+    narrow = fitted.dtype is not None and np.dtype(fitted.dtype) == np.float32
+    greatest = FLOAT32_MAX if narrow else _GREATEST
+    return Monotone(
+        kind_of(fitted),
+        inputs,
+        numbering.transform,
+        sparse=sparse,
+        levels=[np.arange(1.0, count) if count > 1 else NO_CUTS for count in fitted.n_bins_],
+        taken=(-greatest, greatest),
+        rounds=False,
+        narrow=narrow,
+    )
