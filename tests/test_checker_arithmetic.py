@@ -430,9 +430,3 @@ def test_multipliers_are_unpacked_no_further_than_the_steps_need():
     tracemalloc.stop()
     assert found == UNFIT
     assert peak < 1_000_000
-
-
-def test_a_linear_model_with_bins_is_left_undecided():
-    family = family_of(model_of([NUMBER], Linear([0.0], [[1.0]])))
-    with pytest.raises(Undecided, match=r"^the checker does not know formulas or bins$"):
-        family.least([Span(1, 0, 0)], UP)

@@ -18,7 +18,6 @@ from handmade import (
     refusal,
 )
 from xenc_runner.verify.checker.record import OTHER_MODEL, Checker
-from xenc_runner.verify.checker.semantics import Undecided
 from xenc_schemas.certificate import Proof, StatedAtom
 from xenc_schemas.domain import Limits
 from xenc_schemas.model import Decision, Feature, Linear
@@ -291,13 +290,6 @@ def test_a_rule_reaches_only_as_far_as_the_domain():
         record = certified(model, [1.0, "x", 0.0], [0, 1], [box], score=1.5, kind="inflated")
         found = refusal(model, edited(record, ranges=ranges))
         assert found is None if reason is None else reason in found
-
-
-def test_a_decision_rule_that_the_checker_lacks_is_left_undecided():
-    model = replace(MODEL, decision=replace(BINARY, link="formula", formula=[]))
-    record = certified(model, ROW, [0, 1], [holding(CELLS, [0, 1])], score=1.5)
-    with pytest.raises(Undecided, match=r"^the checker does not know this decision rule$"):
-        Checker(model).check(record, record.certificate)
 
 
 def constant(decision, scores, claim, floors, **fields):

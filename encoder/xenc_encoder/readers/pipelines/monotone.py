@@ -1,5 +1,6 @@
 """Steps that turn each number into one number, and keep their order."""
 
+import math
 from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any
@@ -73,7 +74,7 @@ class Monotone(Step):
         low, high = max(self.taken[0], self.defined), self.taken[1]
         edges = [self.taken[0], low]
         if high < np.inf:
-            edges.append(np.nextafter(high, np.inf))
+            edges.append(math.nextafter(high, math.inf))
         if not any(map(len, wanted)):
             return [np.array(edges)] * len(wanted)
         cuts = side_by_side(wanted, [np.nan] * len(wanted), float)
