@@ -55,10 +55,10 @@ class TreeBody(Body):
     def decision_slack(self) -> float:
         if self.model.decision.task != "multiclass":
             return self.forest.rounding_bound
-        return 2 * self.forest.rounding_bound + self.tie_gap
+        return 2 * self.forest.rounding_bound + self.softmax_ties
 
     @cached_property
-    def tie_gap(self) -> float:
+    def softmax_ties(self) -> float:
         """Scores further apart than this never tie in what the library compares."""
         return widest_tie(self.model.decision, self.forest)
 

@@ -68,11 +68,10 @@ class TreeScorer(Scorer):
     def depends_on_other_classes(self, point: Point, atom: Atom) -> bool:
         """Whether two classes are so close that the others' scores decide if their softmax ties."""
         plus, minus = atom.direction
-        rule = self.problem.model.decision
-        if not (atom.library and rule.compares_probabilities and rule.link == "softmax"):
+        if not (atom.library and self.problem.model.decision.compares_probabilities):
             return False
         library = self._sums(point.cells[None])[0, :, 0]
-        return bool(0 < abs(library[plus] - library[minus]) <= self.body.tie_gap)
+        return bool(0 < abs(library[plus] - library[minus]) <= self.body.softmax_ties)
 
     def floor(self, box: Box, direction: Direction) -> Fraction:
         forest = self.forest
