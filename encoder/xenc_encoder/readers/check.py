@@ -11,7 +11,7 @@ from xenc_encoder import decision
 from xenc_encoder.cells import Grid, locate
 from xenc_encoder.families.registry import body_type
 from xenc_encoder.labels import Labels
-from xenc_encoder.readers.probes import probe_numbers, probe_table
+from xenc_encoder.readers.probes import probe_numbers, probe_tables
 from xenc_encoder.readers.reading import Reading, quietly
 from xenc_schemas.base import Array, Floats, Mask
 from xenc_schemas.claim import Box
@@ -59,7 +59,8 @@ class _Probes:
         refused = ~grid.accepted[cells] | grid.out_of_range(numbers) | np.isinf(numbers)
         usable = ~refused.any(axis=1)
         self.numbers, cells = numbers[usable], cells[usable]
-        self.table = probe_table(reading, self.numbers)
+        self._tables = probe_tables(reading, self.numbers)
+        self._table = next(self._tables)
         self.scores = body.library_scores(cells, self.numbers)
 
         low, high = np.fmin.reduce(self.numbers), np.fmax.reduce(self.numbers)
@@ -68,19 +69,21 @@ class _Probes:
         self.tolerance = size * max(reading.noise, self.last_bits)
 
     def ask(self, method: Any) -> Array:
-        try:
-            with quietly():
-                return np.asarray(method(self.table.copy() if self.copies else self.table))
-        except Exception as cause:  # each library has errors of its own
-            raise UnsupportedModelError(
-                f"xenc cannot confirm its reading of this model, which raised {cause!r:.300} on "
-                "rows that it should accept; check that its `predict` works here"
-            ) from cause
-
-    @property
-    def copies(self) -> bool:
-        """A step made with copy=False writes into its input. A polars frame cannot be written."""
-        return hasattr(self.table, "copy")
+        """The method's answer for the rows, in the first container that it takes."""
+        failures = []
+        while self._table is not None:
+            # A step made with copy=False writes into its input.
+            table = self._table.copy() if hasattr(self._table, "copy") else self._table
+            try:
+                with quietly():
+                    return np.asarray(method(table))
+            except Exception as failure:  # each library has errors of its own
+                failures.append(failure)
+            self._table = next(self._tables, None)
+        raise UnsupportedModelError(
+            f"xenc cannot confirm its reading of this model, which raised {failures[0]!r:.300} on "
+            "rows that it should accept; check that its `predict` works here"
+        ) from failures[0]
 
     def require(self, what: str, found: Array, expected: Array, agree: Mask) -> None:
         wrong = np.flatnonzero(~agree.reshape(len(agree), -1).all(axis=1))

@@ -53,7 +53,7 @@ def read(source: Any, context: Context) -> Reading:
     if wrapped and bool(classes) == (reading.model.decision.task == "regression"):
         raise UnsupportedModelError(f"the objective does not suit a {type(source).__name__}")
     return reading._replace(
-        scores=lambda table: booster.predict(table, raw_score=True), has_predict=wrapped
+        scores=lambda table: source.predict(table, raw_score=True), has_predict=wrapped
     )
 
 

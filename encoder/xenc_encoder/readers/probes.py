@@ -1,13 +1,13 @@
 """Rows on which a reader's mistake would show, in the container that an estimator expects."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from xenc_encoder.labels import Labels
+from xenc_encoder.labels import Labels, is_missing
 from xenc_encoder.readers.pipelines.columns import objects
 from xenc_encoder.readers.reading import Reading
 from xenc_schemas.base import Array, Floats
@@ -51,21 +51,38 @@ def _ends(feature: Feature) -> list[tuple[float, int]]:
     return [(end, side) for end, side in ends if end is not None]
 
 
-def probe_table(reading: Reading, numbers: Floats) -> Any:
-    """The rows as a frame if the estimator was fitted on one, and otherwise as an array."""
+def probe_tables(reading: Reading, numbers: Floats) -> Iterator[Any]:
+    """The rows in each container that the estimator may have been fitted on, likeliest first."""
     features = reading.model.features
     columns = [_cells(reading, index, numbers[:, index]) for index in range(len(features))]
     if not reading.model.named and not reading.category_columns:
-        plain = all(column.dtype == float for column in columns)
-        return np.column_stack([column.astype(float if plain else object) for column in columns])
-    names = [feature.name for feature in features]
-    if find_spec("pandas") is None:
-        import polars as pl
+        if all(column.dtype != object for column in columns):
+            yield np.column_stack(columns).astype(float)
+        yield np.column_stack([column.astype(object) for column in columns])
+        return
+    if find_spec("pandas"):
+        yield _pandas_frame(reading, columns)
+    if find_spec("polars"):
+        yield _polars_frame(features, columns)
 
-        listed = [column.tolist() if column.dtype == object else column for column in columns]
-        return pl.DataFrame(dict(zip(names, listed, strict=True)))
+
+def _polars_frame(features: Sequence[Feature], columns: Sequence[Array]) -> Any:
+    import polars as pl
+
+    frame = {}
+    for feature, column in zip(features, columns, strict=True):
+        if column.dtype == object:
+            frame[feature.name] = pl.Series([None if is_missing(own) else own for own in column])
+        else:
+            frame[feature.name] = pl.Series(column)
+    return pl.DataFrame(frame)
+
+
+def _pandas_frame(reading: Reading, columns: Sequence[Array]) -> Any:
     import pandas as pd
 
+    features = reading.model.features
+    names = [feature.name for feature in features]
     series = [pd.Series(column, dtype=column.dtype) for column in columns]
     for index in reading.category_columns:
         known = pd.Index(reading.labels.get(index) or features[index].categories or [])

@@ -19,7 +19,7 @@ from xenc_encoder.readers.pipelines.columns import (
     side_by_side,
     tables_from,
 )
-from xenc_encoder.readers.reading import kind_of, quietly
+from xenc_encoder.readers.reading import accepts, kind_of, quietly
 from xenc_schemas.base import Array, Floats, Mask
 from xenc_schemas.errors import UnsupportedModelError
 
@@ -179,8 +179,14 @@ class ContribEncoder(_Encoder):
         unfit = np.zeros(len(values), dtype=bool)
         if self.refuses_other_labels(origin):
             unfit |= self.unseen(origin, values)
+        blank = np.array([is_missing(value) for value in values])
         if self._raises("handle_missing", origin):
-            unfit |= [is_missing(value) for value in values]
+            unfit |= blank
+        elif self.refuses_other_labels(origin) and blank.any():  # a blank may count as unseen
+            row = objects([seen[0] for seen in self.seen])
+            row[origin] = np.nan
+            if not accepts(self.encode, row):
+                unfit |= blank
         return unfit
 
     def encode(self, matrix: Array) -> Any:
