@@ -98,8 +98,13 @@ class Imputer(_Copying):
                 self.refused(columns, dtype), self._unexpected(columns), unreadable, strict=True
             )
         ]
-        usable = [np.where(unfit, 1.0, own) for own, unfit in zip(columns, refused, strict=True)]
-        matrix = side_by_side(usable, [1.0] * len(usable), dtype)
+        # Each column keeps to its own kind of value, from which a frame would infer its type.
+        fillers = [
+            next(iter(own[~unfit]), 1.0) for own, unfit in zip(columns, refused, strict=True)
+        ]
+        matrix = side_by_side(columns, fillers, dtype)
+        for origin, unfit in enumerate(refused):
+            matrix[np.flatnonzero(unfit), origin] = fillers[origin]
         with quietly():
             output = self.fitted.transform(as_sparse(matrix) if self.sparse else matrix)
         output = dense_output(output) if hasattr(output, "toarray") else np.asarray(output)

@@ -76,6 +76,8 @@ def find_uses(trace: Trace, inner: Reading) -> list[Uses]:
                     own.saw_none = True
                 elif not is_missing(blank):
                     own.markers.append(plain(blank))
+                elif labels is not None and _fills_nan(column):
+                    own.saw_none = True  # which passed the imputer, and became NaN in a frame
                 elif labels is not None:
                     own.saw_nan = True
     for index, column in enumerate(trace.output.columns):
@@ -89,6 +91,12 @@ def find_uses(trace: Trace, inner: Reading) -> list[Uses]:
             own.add_labels(inner.labels.get(index, feature.categories), closed=not feature.other)
             own.saw_none |= feature.blank == "None"
     return uses
+
+
+def _fills_nan(column: Column) -> bool:
+    """Whether an imputer before this column has replaced every NaN."""
+    steps = ((own.step, own.origin) for own in column.lineage() if own.step is not None)
+    return any(blank != blank for step, origin in steps for blank in step.blanks(origin))
 
 
 def raw_cuts(trace: Trace, inner: Sequence[Feature], uses: Sequence[Uses]) -> list[Floats]:
