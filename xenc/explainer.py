@@ -21,6 +21,7 @@ from xenc_encoder.documents import FORMATS, Ask, Format, query_file
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_encoder.overwriting import paths_among, refuse_replacing
 from xenc_runner.bench.suite import write_suite
+from xenc_runner.core.budget import DEFAULT_EFFORT
 from xenc_runner.session import batch
 from xenc_runner.session.engine import Engine
 from xenc_runner.session.questions import RowQuestions
@@ -78,6 +79,7 @@ class Explainer:
         plain: bool = False,
         certify: bool = False,
         timeout: float | None = None,
+        effort: float = DEFAULT_EFFORT,
         avoid: FeatureNames | None = None,
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
@@ -108,6 +110,8 @@ class Explainer:
             plain: Send every step to the solver, with no guessing. The result is the same.
             certify: Add a certificate, which `xenc.verify` checks.
             timeout: Seconds for the row. An unfinished reason is still sufficient.
+            effort: The most work that the built-in search does on the row, in units of about a
+                millisecond. It is counted, not timed, so results repeat. `math.inf` is no limit.
             avoid: Features that the reason names only where it must.
             immutable: The features that a contrastive reason may not change.
             costs: For "minimum", each feature's cost, as a mapping or a file. Others cost 1.
@@ -140,6 +144,7 @@ class Explainer:
         plain: bool = False,
         certify: bool = False,
         timeout: float | None = None,
+        effort: float = DEFAULT_EFFORT,
         avoid: FeatureNames | None = None,
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
@@ -183,6 +188,7 @@ class Explainer:
         plain: bool = False,
         certify: bool = False,
         timeout: float | None = None,
+        effort: float = DEFAULT_EFFORT,
         avoid: FeatureNames | None = None,
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
@@ -242,6 +248,7 @@ class Explainer:
         mct: bool = True,
         plain: bool = False,
         timeout: float | None = None,
+        effort: float = DEFAULT_EFFORT,
         id: str | None = None,
     ) -> Explanation:
         """Say whether some features, or a rule with ranges, force the row's prediction.
@@ -272,6 +279,7 @@ class Explainer:
         order: FeatureNames = "auto",
         mct: bool = True,
         timeout: float | None = None,
+        effort: float = DEFAULT_EFFORT,
         id: str | None = None,
     ) -> Iterator[Explanation | Attribution]:
         """Yield every abductive and contrastive explanation, or `limit`, then one Attribution.
@@ -292,6 +300,7 @@ class Explainer:
         reference: tables.Table | None = None,
         order: FeatureNames = "auto",
         timeout: float | None = None,
+        effort: float = DEFAULT_EFFORT,
         id: str | None = None,
     ) -> Explanations:
         """For each size at which the guarantee improves, find a set with that size's best MCT.

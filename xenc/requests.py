@@ -18,7 +18,9 @@ from xenc_schemas.errors import UsageError
 Options = Mapping[str, Any]
 
 _FIELDS = frozenset(field.name for field in fields(Request))
-_NUMBERS = frozenset({"tau", "alpha", "confidence", "within", "timeout", "radius", "precision"})
+_NUMBERS = frozenset(
+    {"tau", "alpha", "confidence", "within", "timeout", "effort", "radius", "precision"}
+)
 
 
 def wording_from(options: Options, model: Model, names: Names) -> Wording | None:

@@ -73,6 +73,7 @@ class Explanation(Record, frozen=True):
     sufficient: bool | None = None
     minimal: bool | None = None
     redundant: list[str] | None = None
+    undecided: list[str] | None = None
     added: list[str] | None = None
     removed: list[str] | None = None
     witness: dict[str, Value] | None = None

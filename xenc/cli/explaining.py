@@ -84,7 +84,7 @@ def _identity(model: xenc.Model, rows: Path, span: slice, asked: dict[str, Any])
     whole = hashlib.sha256(f"{digest(model.record)} {dialect.decimal} {span}".encode())
     if dialect.charset or dialect.missing:
         whole.update(repr(dialect).encode())
-    for key, value in sorted({**asked, "rows": rows, "timeout": None}.items()):
+    for key, value in sorted({**asked, "rows": rows, "timeout": None, "effort": None}.items()):
         if isinstance(value, Path) and value.is_file():
             with value.open("rb") as file:
                 value = hashlib.file_digest(file, "sha256").hexdigest()
@@ -127,7 +127,7 @@ def _client(address: str) -> Any:
     metavar="TABLE",
     help="Count this table's rows that each reason covers.",
 )
-@options.stacked(options.order, options.no_mct, options.solver)
+@options.stacked(options.order, options.no_mct, options.solver, options.effort)
 @click.option("--plain", is_flag=True, help="Send every deletion step to the solver.")
 @click.option("--certify", is_flag=True, help="Add a certificate for `xenc verify` to each record.")
 @click.option(
@@ -202,7 +202,13 @@ def explain(
 )
 @click.option("--repair", is_flag=True, help="Extend and trim them to a proved explanation.")
 @options.stacked(
-    options.claim, options.nearby, options.order, options.no_mct, options.solver, options.records
+    options.claim,
+    options.nearby,
+    options.order,
+    options.no_mct,
+    options.solver,
+    options.effort,
+    options.records,
 )
 def check(
     model: xenc.Model,
@@ -234,7 +240,9 @@ def check(
 @options.model
 @options.stacked(options.table, options.one_row, options.row_id)
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N explanations.")
-@options.stacked(options.claim, options.nearby, options.no_mct, options.solver, options.records)
+@options.stacked(
+    options.claim, options.nearby, options.no_mct, options.solver, options.effort, options.records
+)
 def enumerate_all(
     model: xenc.Model,
     rows: Path,
@@ -262,7 +270,13 @@ def enumerate_all(
 @click.command()
 @options.model
 @options.stacked(
-    options.table, options.one_row, options.row_id, options.nearby, options.solver, options.records
+    options.table,
+    options.one_row,
+    options.row_id,
+    options.nearby,
+    options.solver,
+    options.effort,
+    options.records,
 )
 def tradeoff(
     model: xenc.Model,

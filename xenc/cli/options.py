@@ -12,6 +12,7 @@ import xenc
 from xenc import tables
 from xenc.cli import guards
 from xenc.tables.files import can_be_reread
+from xenc_runner.core.budget import DEFAULT_EFFORT
 from xenc_runner.explain.validation import needs_reference
 from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import DomainError, TableError, UsageError
@@ -155,6 +156,14 @@ solver = stacked(
         help="See `xenc solvers`; or 'NAME=COMMAND'.",
     ),
     click.option("--timeout", type=float, metavar="S", help="Seconds a row. Results stay sound."),
+)
+effort = click.option(
+    "--effort",
+    type=float,
+    metavar="E",
+    default=DEFAULT_EFFORT,
+    show_default=True,
+    help="The built-in search's work on a row, in counted units of about 1 ms; inf for no limit.",
 )
 claim = stacked(
     click.option(

@@ -174,6 +174,7 @@ def _notes(record: Explanation) -> Iterator[str]:
         )
     lists = (
         (record.redundant, "each could be dropped"),
+        (record.undecided, "not shown to be needed"),
         (record.added, "added"),
         (record.removed, "removed"),
     )

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -101,7 +102,7 @@ def _cases(
         scored = ScoredRows(engine, rows)
         for index in sorted(set(range(len(rows.positions))) - scored.faults.keys()):
             try:
-                case = workspace.case(scored, index, request)
+                case = workspace.case(scored, index, replace(request, effort=math.inf))
             except Infeasible:
                 continue
             claim = exact_claim(case)

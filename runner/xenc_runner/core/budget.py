@@ -5,14 +5,27 @@ import time
 
 from xenc_runner.core.answers import Unknown
 
+DEFAULT_EFFORT = 10_000
+#: The built-in search counts its work in nodes visited. This many take about a millisecond.
+WORK_OF_AN_EFFORT = 300_000
+
 
 class Budget:
-    """Time until `deadline`, in `time.monotonic`, and `work` in the built-in search."""
+    """Time until `deadline`, in `time.monotonic`, and `work` in the built-in search.
+
+    Work is in whole counts, so it adds up alike however the clock cuts a search into slices.
+    """
 
     def __init__(
         self, deadline: float = math.inf, work: float = math.inf, parent: "Budget | None" = None
     ) -> None:
         self.deadline, self.work, self._parent = deadline, work, parent
+
+    @classmethod
+    def of(cls, *, timeout: float | None = None, effort: float = math.inf) -> "Budget":
+        """The budget that these options give, from now."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        return cls(deadline, _whole(effort * WORK_OF_AN_EFFORT))
 
     @property
     def exhausted(self) -> bool:
@@ -25,12 +38,25 @@ class Budget:
 
     def half(self) -> "Budget":
         """Half of what is left. Whatever it spends, this budget spends too."""
-        return Budget((time.monotonic() + self.deadline) / 2, self.work / 2, self)
+        return Budget((time.monotonic() + self.deadline) / 2, _whole(self.work / 2), self)
+
+    def before_fallback(self) -> "Budget":
+        """What an attempt at the whole answer may spend, so that enough is left for a partial one.
+
+        That is half the time, and from half of a small effort to nearly all of a large one.
+        """
+        share = self.half()
+        share.work = max(share.work, _whole(0.95 * self.work - 200 * WORK_OF_AN_EFFORT))
+        return share
 
     def at_most(self, work: float) -> "Budget":
         """The same time, and no more than this work. Whatever it spends, this budget spends too."""
-        return Budget(self.deadline, min(self.work, work), self)
+        return Budget(self.deadline, min(self.work, _whole(work)), self)
 
     def shortfall(self) -> Unknown:
         """The answer to a question that this budget did not suffice for."""
         return Unknown("the effort limit was reached") if self.work <= 0 else Unknown()
+
+
+def _whole(work: float) -> float:
+    return math.ceil(work) if math.isfinite(work) else work

@@ -1,6 +1,7 @@
 """Fast guesses that every back end shares. No proof rests on one."""
 
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from xenc_encoder.problem import Problem
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.point import Point
+from xenc_runner.core.referee import Minimum
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box, Claim, Direction
 
@@ -26,13 +28,15 @@ class Deletions:
 
     `complete` rows reached the end of their order, so only their sufficiency is still open.
     `proved` ones are sufficient too, which only a `BatchProver` may say. `work` is what each
-    row has cost the built-in search.
+    row has cost the built-in search. An incomplete row's guess stands for the first `steps` of
+    its order.
     """
 
     def __init__(self, kept: Mask) -> None:
         self.kept = kept
         self.complete: Mask = np.zeros(len(kept), dtype=bool)
         self.proved: Mask = np.zeros(len(kept), dtype=bool)
+        self.steps: Ints = np.zeros(len(kept), dtype=np.int64)
         self.work: Ints = np.zeros(len(kept), dtype=np.int64)
 
     def refute(self, row: int, witness: Point, budget: Budget) -> None:
@@ -42,6 +46,14 @@ class Deletions:
     def witnesses(self, row: int) -> dict[int, Point]:
         """The witness of each kept feature, where they were recorded."""
         return {}
+
+    def minima(self, row: int) -> dict[Direction, Minimum]:
+        """A proved row's least scores, in those of the measured directions that were finished."""
+        return {}
+
+    def least_scores(self, row: int) -> dict[Direction, Fraction]:
+        """The same without their points, which a family may be able to give for more directions."""
+        return {direction: least.value for direction, least in self.minima(row).items()}
 
 
 class Heuristics:

@@ -2,11 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from fractions import Fraction
 
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.heuristics import Deletions, RowGroup
-from xenc_schemas.base import Ints, Mask
+from xenc_schemas.base import Ints
 from xenc_schemas.claim import Direction
 
 
@@ -19,17 +18,18 @@ class BatchProver(ABC):
 
     @abstractmethod
     def delete(
-        self, group: RowGroup, orders: Ints, budget: Budget, *, witnesses: bool
+        self,
+        group: RowGroup,
+        orders: Ints,
+        budget: Budget,
+        *,
+        witnesses: bool,
+        measured: Sequence[Direction] = (),
     ) -> Deletions:
-        """Feature deletion on every row, with `proved` set where the result is sufficient."""
+        """Feature deletion on every row, with `proved` set where the result is sufficient.
 
-    @abstractmethod
-    def least_scores(
-        self, group: RowGroup, kept: Mask, directions: Sequence[Direction]
-    ) -> list[list[Fraction]] | None:
-        """By direction and row, the exact least score with the kept features fixed.
-
-        None if these rows need the referee.
+        It also seeks each result's least score in the `measured` directions. Every row may do the
+        budget's work; the caller charges `Deletions.work` to the row's own budget.
         """
 
     @abstractmethod

@@ -1,19 +1,24 @@
 """Feature deletion: Algorithm 1 of both papers, and Algorithm 2 when the claim has a threshold."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from xenc_runner.core.answers import Answer, Holds, Unknown, witness_in
+from xenc_runner.core.budget import Budget
 from xenc_runner.core.heuristics import Deletions
+from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case, without
+from xenc_runner.explain.fallback import proved_steps
 from xenc_runner.explain.finding import Finding, concluded
 from xenc_runner.explain.kind import Evidence, Kind
 from xenc_runner.explain.orders import brought_forward, order_for
 from xenc_runner.explain.request import Request
 from xenc_schemas.base import Ints, Mask
-from xenc_schemas.claim import Question
+from xenc_schemas.claim import Direction, Question
 
 #: What every kind that forces the claim takes.
 OPTIONS = frozenset({"refine", "coverage", "radius", "avoid"})
@@ -26,12 +31,19 @@ class Guess(NamedTuple):
     row: int
 
 
-def delete(case: Case, sufficient: Mask, order: Ints) -> Finding:
-    """From a sufficient set, drop each feature in turn if the rest are proved to suffice."""
+def delete(case: Case, sufficient: Mask, order: Ints, *, sharing: bool = False) -> Finding:
+    """From a sufficient set, drop each feature in turn if the rest are proved to suffice.
+
+    With `sharing`, a hard question leaves most of the budget's work to those after it.
+    """
     kept, undecided = case.with_companions(sufficient), np.zeros_like(sufficient)
     witnesses, unknown = {}, None
-    for members in case.companions(order[kept[order]]):
-        answer = case.suffices(without(kept, members))
+    steps = list(case.companions(order[kept[order]]))
+    for step, members in enumerate(steps):
+        budget = case.budget
+        if sharing:
+            budget = budget.at_most(budget.work / math.sqrt(len(steps) - step))
+        answer = case.referee.check(Question(case.box(without(kept, members)), case.claim), budget)
         if isinstance(answer, Holds):
             kept[members] = False
         elif isinstance(answer, Unknown):
@@ -41,33 +53,59 @@ def delete(case: Case, sufficient: Mask, order: Ints) -> Finding:
     return replace(concluded(unknown, kept, case.claim), undecided=undecided, witnesses=witnesses)
 
 
-def abductive(case: Case, order: Ints, guess: Guess | None = None) -> Finding:
+def abductive(
+    case: Case, order: Ints, guess: Guess | None = None, measured: Sequence[Direction] = ()
+) -> Finding:
     """The result of `delete` from all features, by guessing it and proving the guess once.
 
-    The guess gets half the budget. Plain deletion gets the rest, and its set is sufficient whenever
-    the budget runs out.
+    Part of the budget is held back for a fallback, whose set is sufficient whenever the budget runs
+    out. A batch prover may find the least scores in the `measured` directions on the way.
     """
     if case.together:
         return _of_whole_sets(case, order)
     if case.plain or case.rule is not None:
         return delete(case, case.used, order)
-    budget = case.budget.half()
-    if guess is None:
-        start = case.family.heuristics.guess if case.prover is None else case.prover.delete
-        guess = Guess(start(case.group, order[None], budget, witnesses=case.keeps_witnesses), 0)
-    deletions, row = guess
+    budget = case.budget.before_fallback()
+    deletions, row = guess or _guess(case, order, budget, measured)
+    budget.spend(deletions.work.item(row))
     while deletions.complete[row]:
         kept = deletions.kept[row]
         answer: Answer = Holds()
         if not deletions.proved[row]:
             answer = case.referee.check(Question(case.box(kept), case.claim), budget)
         if isinstance(answer, Holds):
-            witnesses = deletions.witnesses(row)
-            return Finding(status="proved", kept=kept, claim=case.claim, witnesses=witnesses)
+            return Finding(
+                status="proved",
+                kept=kept,
+                claim=case.claim,
+                undecided=np.zeros_like(kept),
+                witnesses=deletions.witnesses(row),
+                worst=deletions.minima(row) if deletions.proved[row] and measured else None,
+            )
         if (witness := witness_in(answer)) is None:
             break
         deletions.refute(row, witness, budget)
-    return delete(case, case.used, order)
+    return _fall_back(case, order, Guess(deletions, row))
+
+
+def _guess(case: Case, order: Ints, budget: Budget, measured: Sequence[Direction]) -> Guess:
+    asked, witnesses = (case.group, order[None], budget), case.keeps_witnesses
+    if case.prover is None:
+        return Guess(case.family.heuristics.guess(*asked, witnesses=witnesses), 0)
+    return Guess(case.prover.delete(*asked, witnesses=witnesses, measured=measured), 0)
+
+
+def _fall_back(case: Case, order: Ints, guess: Guess) -> Finding:
+    """Prove as much of the guess as the budget allows, and go on from there by plain deletion.
+
+    Another solver starts from the first feature, since to stop it midway is to start it again.
+    """
+    guessed, done = guess.deletions.kept[guess.row], 0
+    if case.prover is not None:
+        done = proved_steps(case, order[: guess.deletions.steps[guess.row]], guessed)
+    sufficient = case.used.copy()
+    sufficient[order[:done]] = guessed[order[:done]]
+    return delete(case, sufficient, order[done:], sharing=True)
 
 
 def _of_whole_sets(case: Case, order: Ints) -> Finding:
@@ -86,7 +124,8 @@ def _of_whole_sets(case: Case, order: Ints) -> Finding:
 
 
 def find(case: Case, request: Request) -> Finding:
-    return abductive(case, order_for(case, request))
+    measured = claims.measured(case.problem.model.decision, case.outcome) if request.mct else []
+    return abductive(case, order_for(case, request), measured=measured)
 
 
 def evidence(case: Case, finding: Finding) -> Evidence:

@@ -53,11 +53,12 @@ def check(case: Case, kept: Mask) -> Finding:
             witness_box=box,
         )
         return in_table_types(case, refuted, box) or refuted
-    spare, unknown = np.zeros_like(kept), None
+    spare, undecided, unknown = np.zeros_like(kept), np.zeros_like(kept), None
     for members in case.companions(np.flatnonzero(kept)):
         answer = case.suffices(without(kept, members))
         spare[members], unknown = isinstance(answer, Holds), first_unknown(unknown, answer)
-    finding = replace(concluded(unknown, kept, claim), sufficient=True)
+        undecided[members] = isinstance(answer, Unknown)
+    finding = replace(concluded(unknown, kept, claim), sufficient=True, undecided=undecided)
     if spare.any():
         return replace(finding, status="redundant", minimal=False, redundant=spare)
     return replace(finding, minimal=True) if unknown is None else finding

@@ -13,9 +13,15 @@ from xenc_schemas.claim import Direction
 
 
 def with_mct(case: Case, finding: Finding, *, sufficient: bool = True) -> Finding:
-    """Add the least value of each measured direction, or a safe bound if the budget runs out."""
+    """Add the least value of each measured direction, or a safe bound if the budget runs out.
+
+    Those that the finding has already are kept.
+    """
     box, worst = finding.rule or case.box(finding.kept), {}
     for direction in claims.measured(case.problem.model.decision, case.outcome):
+        if finding.worst is not None and direction in finding.worst:
+            worst[direction] = finding.worst[direction]
+            continue
         start = case.row
         if not (case.plain or case.referee.oracle.built_in):
             start = case.family.heuristics.lowest(box, direction, start, case.budget)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from xenc_runner.core.budget import DEFAULT_EFFORT
 from xenc_runner.explain.reference import Reference
 from xenc_schemas.result import Kind
 
@@ -24,6 +25,7 @@ class Request:
     plain: bool = False
     certify: bool = False
     timeout: float | None = None
+    effort: float = DEFAULT_EFFORT
     immutable: tuple[int, ...] = ()
     coverage: Reference | None = None
     costs: Mapping[int, float] = field(default_factory=dict)

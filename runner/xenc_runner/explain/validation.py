@@ -47,6 +47,8 @@ def _range_faults(request: Request) -> Iterator[str]:
         yield "`confidence=` is a probability: 0 to 1"
     if request.timeout is not None and not request.timeout > 0:
         yield "`timeout=` is a positive number of seconds"
+    if not request.effort > 0:
+        yield "`effort=` is a positive number, about milliseconds a row, or inf for no limit"
     if not all(0 < cost < 1e15 for cost in request.costs.values()):
         yield "every cost must be positive"
 

@@ -10,9 +10,7 @@ import numpy as np
 
 from xenc_encoder.domain import outside
 from xenc_encoder.problem import Problem
-from xenc_runner.core.budget import Budget
-from xenc_runner.core.heuristics import RowGroup
-from xenc_runner.core.prover import BatchProver
+from xenc_runner.core.heuristics import Deletions, RowGroup
 from xenc_runner.explain import claims
 from xenc_runner.explain.abductive import Guess, abductive
 from xenc_runner.explain.explaining import explain
@@ -24,8 +22,8 @@ from xenc_runner.session.predictor import Predictor, ScoredRows
 from xenc_runner.session.records import LeastScores, Recorder
 from xenc_runner.session.rows import Rows
 from xenc_runner.session.workspace import Workspace
-from xenc_schemas.base import Ints, Mask
-from xenc_schemas.claim import Claim, Question
+from xenc_schemas.base import Ints
+from xenc_schemas.claim import Claim, Direction, Question
 from xenc_schemas.errors import SolverError
 from xenc_schemas.result import Explanation
 
@@ -132,37 +130,36 @@ class _Task:
         cells, numbers = scored.cells.take(indices, 0), scored.rows.numbers.take(indices, 0)
         group = RowGroup(cells, numbers, domain, list(row_claims.values()))
         orders = orders_for(family, group, request)
-        start = family.heuristics.guess if self.prover is None else self.prover.delete
-        deletions = start(group, orders, Budget(), witnesses=request.certify)
-        if self.prover is not None and shortcut.needs_nothing_more(request):
-            self._record_proved(
-                self.prover, outcome, indices, group, deletions.kept, deletions.proved
+        budget = self.workspace.budget(request).before_fallback()
+        measured = []
+        if request.mct:
+            measured = claims.measured(scored.problem.model.decision, outcome)
+        if self.prover is None:
+            deletions = family.heuristics.guess(group, orders, budget, witnesses=request.certify)
+        else:
+            deletions = self.prover.delete(
+                group, orders, budget, witnesses=request.certify, measured=measured
             )
+            if shortcut.needs_nothing_more(request):
+                self._record_proved(indices, deletions, len(measured))
         for member, index in enumerate(indices):
             if index not in self.records:
-                question, guess = Question(domain, row_claims[index]), Guess(deletions, member)
-                self.records[index] = self._explain_row(index, question, (orders[member], guess))
+                question = Question(domain, row_claims[index])
+                guessed = (orders[member], Guess(deletions, member), measured)
+                self.records[index] = self._explain_row(index, question, guessed)
 
-    def _record_proved(
-        self,
-        prover: BatchProver,
-        outcome: int,
-        indices: list[int],
-        group: RowGroup,
-        kept: Mask,
-        proved: Mask,
-    ) -> None:
-        """Make the records of the members whose set, and MCT if wanted, the prover can give."""
-        if not proved.all():
-            indices, kept = list(compress(indices, proved)), kept[proved]
-            group = group._replace(cells=group.cells[proved], numbers=group.numbers[proved])
+    def _record_proved(self, indices: list[int], deletions: Deletions, measured: int) -> None:
+        """Make the records of the members whose set, and MCT if wanted, the prover has given."""
+        kept, done = deletions.kept, deletions.proved.tolist()
         worst: list[LeastScores] | None = None
-        if self.request.mct and indices:
-            directions = claims.measured(self.scored.problem.model.decision, outcome)
-            columns = prover.least_scores(group, kept, directions)
-            if columns is None:
-                return
-            worst = [dict(zip(directions, row, strict=True)) for row in zip(*columns, strict=True)]
+        if measured:
+            least = [deletions.least_scores(member) for member in range(len(done))]
+            done = [
+                proved and len(own) == measured for proved, own in zip(done, least, strict=True)
+            ]
+            worst = list(compress(least, done))
+        if not all(done):
+            indices, kept = list(compress(indices, done)), kept[done]
         self.records.update(
             zip(indices, self.recorder.proved(indices, self.request, kept, worst), strict=True)
         )
@@ -171,7 +168,7 @@ class _Task:
         self,
         index: int,
         question: Question | None = None,
-        guessed: tuple[Ints, Guess] | None = None,
+        guessed: tuple[Ints, Guess, list[Direction]] | None = None,
     ) -> Explanation:
         request = self.request
         if index in self.scored.faults:

@@ -94,6 +94,8 @@ class Recorder:
             "added": self._names(finding.added),
             "removed": self._names(finding.removed),
         }
+        if finding.status == "unfinished":
+            fields["undecided"] = self._names(finding.undecided)
         if request.within is not None or finding.claim != class_claim(decision, case.outcome):
             fields["claim"] = [*map(stated_atom, finding.claim)]
         if finding.effects is not None:

@@ -1,7 +1,6 @@
 """What one thread needs to prove things: a family's search memory, an oracle and its referee."""
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache, partial
 
@@ -67,6 +66,11 @@ class Workspace:
         extra = claims.threshold(self.problem.model.decision, request, outcome, exact)
         return claims.with_class(self.problem, outcome, extra)
 
+    def budget(self, request: Request) -> Budget:
+        """A row's budget, from now. The effort does not limit another solver."""
+        effort = request.effort if self.referee.oracle.built_in else math.inf
+        return Budget.of(timeout=request.timeout, effort=effort)
+
     def case(
         self, scored: ScoredRows, index: int, request: Request, question: Question | None = None
     ) -> Case:
@@ -76,12 +80,10 @@ class Workspace:
         if question is None:
             region, limits = self.region(scored, index, request)
             question = Question(region, self.claim(scored, index, request, region))
-        deadline = math.inf
         if request.timeout is not None:
             self.referee.oracle.prepare()
             group = RowGroup(cells[None], numbers[None], question.region, [question.claim])
             self.family.heuristics.prepare(group)
-            deadline = time.monotonic() + request.timeout
         return Case(
             question=question,
             limits=limits,
@@ -92,7 +94,7 @@ class Workspace:
             outcome=scored.outcomes.item(index),
             family=self.family,
             referee=self.referee,
-            budget=Budget(deadline),
+            budget=self.budget(request),
             prover=shortcut.prover_for(self.family, self.referee.oracle, request),
             plain=request.plain,
             number_types=scored.rows.number_types,

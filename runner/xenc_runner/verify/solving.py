@@ -1,5 +1,6 @@
 """Checks a record that has no certificate, by solving again."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -45,7 +46,9 @@ class Resolver:
         self.engine, self.read_row, self.find = engine, read_row, find
         self.problem, self.decision = engine.problem, engine.problem.model.decision
         self.regression = self.decision.task == "regression"
-        self.request = Request(timeout=timeout, within=0.0 if self.regression else None)
+        self.request = Request(
+            timeout=timeout, effort=math.inf, within=0.0 if self.regression else None
+        )
         domain = self.problem.domain
         self.tolerance = 1e-6 * min(self.problem.body.magnitude(domain), 1)  # other tools round
         self.filler = standins.any_point(engine.display)

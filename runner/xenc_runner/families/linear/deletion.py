@@ -61,28 +61,41 @@ def deletions(scorer: LinearScorer, group: RowGroup, orders: Ints) -> Deletions:
     return found
 
 
+class _ProvedDeletions(Deletions):
+    """The least score of a row's reason is at the worst corner of its free features."""
+
+    def __init__(
+        self, scorer: LinearScorer, group: RowGroup, orders: Ints, measured: Sequence[Direction]
+    ) -> None:
+        guessed = deletions(scorer, group, orders)
+        super().__init__(guessed.kept)
+        self.complete, self.proved = guessed.complete, guessed.complete.copy()
+        self._least: dict[Direction, list[Fraction]] = {}
+        for direction in measured:
+            corner = scorer.worst_point(group.domain, direction)
+            assert corner.numbers is not None
+            cells = np.where(self.kept, group.cells, corner.cells)
+            numbers = np.where(self.kept, group.numbers, corner.numbers)
+            self._least[direction] = scorer.values(cells, numbers, direction)
+
+    def least_scores(self, row: int) -> dict[Direction, Fraction]:
+        return {direction: values[row] for direction, values in self._least.items()}
+
+
 class LinearProver(BatchProver):
     def __init__(self, scorer: LinearScorer) -> None:
         self.scorer = scorer
 
     def delete(
-        self, group: RowGroup, orders: Ints, budget: Budget, *, witnesses: bool
+        self,
+        group: RowGroup,
+        orders: Ints,
+        budget: Budget,
+        *,
+        witnesses: bool,
+        measured: Sequence[Direction] = (),
     ) -> Deletions:
-        found = deletions(self.scorer, group, orders)
-        found.proved = found.complete.copy()
-        return found
-
-    def least_scores(
-        self, group: RowGroup, kept: Mask, directions: Sequence[Direction]
-    ) -> list[list[Fraction]]:
-        found = []
-        for direction in directions:
-            corner = self.scorer.worst_point(group.domain, direction)
-            assert corner.numbers is not None
-            cells = np.where(kept, group.cells, corner.cells)
-            numbers = np.where(kept, group.numbers, corner.numbers)
-            found.append(self.scorer.values(cells, numbers, direction))
-        return found
+        return _ProvedDeletions(self.scorer, group, orders, measured)
 
     def quick_rows(self) -> int:
         return 2048

@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Sequence
-from fractions import Fraction
 
 import numpy as np
 
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.heuristics import Deletions, RowGroup
 from xenc_runner.core.point import Point
+from xenc_runner.core.referee import Minimum
 from xenc_runner.core.scoring import Scorer
 from xenc_runner.families.trees.kernels import deletion as kernels
 from xenc_runner.families.trees.kernels.search import EXHAUSTED, FULL
@@ -61,8 +61,9 @@ class TreeDeletions(Deletions):
             witnesses=np.empty((count, features if witnesses else 0, features), dtype=np.int64),
             progress=np.zeros(count, kernels.PROGRESS),
             results=np.zeros(targets.shape, kernels.RESULT),
+            lowest=np.empty((*targets.shape, features), dtype=np.int64),
         )
-        self.work = self._rows.progress["work"]
+        self.steps, self.work = self._rows.progress["position"], self._rows.progress["work"]
 
     def advance(self, budget: Budget) -> "TreeDeletions":
         """Give each row the budget's work, until its deadline."""
@@ -80,10 +81,9 @@ class TreeDeletions(Deletions):
             )
             if outcome == FULL:
                 search.grow()
-        stage = self._rows.progress["stage"]
-        self.complete = stage >= kernels.GUESSED
+        self.complete = self._rows.progress["stage"] >= kernels.CHOOSING
         if self._proving:
-            self.proved = stage == kernels.PROVED
+            self.proved = self._rows.progress["proved"] != 0
 
     def refute(self, row: int, witness: Point, budget: Budget) -> None:
         atom = next(atom for atom in self._claims[row] if self._scorer.breaks(witness, atom))
@@ -103,11 +103,12 @@ class TreeDeletions(Deletions):
             feature: Point(found[feature]) for feature in np.flatnonzero(self.kept[row]).tolist()
         }
 
-    def least_scores(self, row: int) -> dict[Direction, Fraction] | None:
-        if not (self._measured and self.proved[row]):
-            return None
-        results = zip(self._measured, self._rows.results[row].tolist(), strict=False)
-        return {
-            direction: self._search.leaves.exact_score(direction, units, fraction)
-            for direction, (_, units, fraction) in results
-        }
+    def minima(self, row: int) -> dict[Direction, Minimum]:
+        found, leaves = {}, self._search.leaves
+        for target, (status, units, fraction) in enumerate(self._rows.results[row].tolist()):
+            if status == kernels.MEASURED and target < len(self._measured):
+                direction, point = self._measured[target], Point(self._rows.lowest[row, target])
+                found[direction] = Minimum(
+                    leaves.exact_score(direction, units, fraction), point, None
+                )
+        return found

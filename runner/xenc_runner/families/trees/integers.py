@@ -56,7 +56,7 @@ class IntegerLeaves:
 
     def __init__(self, problem: Problem, forest: Forest) -> None:
         self.problem, self.forest = problem, forest
-        self.impure = None if problem.model.decision.compares_probabilities else forest.impure
+        self.impure = None if problem.model.decision.rounds_scores else forest.impure
         lowering = Fraction(0)
         if self.impure is not None:
             lowering = 3 * Fraction(problem.body.decision_slack) * forest.ensemble.divisor

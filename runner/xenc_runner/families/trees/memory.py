@@ -74,8 +74,9 @@ def new_local_search(forest: Forest, objectives: Objectives, work: Ints) -> Loca
     )
 
 
-def new_search(leaves: IntegerLeaves) -> Search:
-    forest, work = leaves.forest, np.zeros(1, np.int64)
+def new_search(leaves: IntegerLeaves, forest: Forest | None = None) -> Search:
+    """With room for the trees of `forest`, which is by default that of the leaves."""
+    forest, work = leaves.forest if forest is None else forest, np.zeros(1, np.int64)
     whole_model = new_record(layout.LEVEL)
     whole_model["tests"], whole_model["runs"] = len(forest.test_feature), len(forest.runs)
     whole_model["cells"], whole_model["step"] = len(forest.grid), leaves.step

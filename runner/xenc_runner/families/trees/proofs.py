@@ -33,17 +33,20 @@ def logged_proof(search: TreeSearch, box: Box, atom: Atom, budget: Budget) -> Pr
         search.set_log(0, price_grain=1)
     if outcome != EXHAUSTED:
         return budget.shortfall()
+    steps, multipliers = packed_log(log, shift)
+    grain = leaves.exponent + shift if log[:, 1].any() else 0
+    pure = leaves.thresholds(atom).relies_on_lowering
+    return Proof(stated_atom(atom), steps, multipliers, grain, pure)
+
+
+def packed_log(log: Ints, shift: int) -> tuple[list[int], bytes]:
+    """A proof's steps and multipliers, from the log's pairs. Prices are multiples of `2**shift`."""
     priced = log[:, 1] > 0
     edges, prices = log[priced].T
     step_of_price = np.cumsum(~priced)[priced]
     ascending = np.lexsort((edges, step_of_price))  # small gaps between edges compress well
-    return Proof(
-        stated_atom(atom),
-        log[~priced, 0].tolist(),
-        pack_multipliers(edges[ascending], prices[ascending] >> shift),
-        leaves.exponent + shift if len(prices) else 0,
-        leaves.thresholds(atom).relies_on_lowering,
-    )
+    multipliers = pack_multipliers(edges[ascending], prices[ascending] >> shift)
+    return log[~priced, 0].tolist(), multipliers
 
 
 def pack_multipliers(edges: Ints, prices: Ints) -> bytes:

@@ -2,9 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from fractions import Fraction
-
-import numpy as np
 
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.heuristics import Deletions, RowGroup
@@ -12,7 +9,7 @@ from xenc_runner.core.prover import BatchProver
 from xenc_runner.core.scoring import Scorer
 from xenc_runner.families.trees.deletions import TreeDeletions
 from xenc_runner.families.trees.searching import TreeSearch
-from xenc_schemas.base import Ints, Mask
+from xenc_schemas.base import Ints
 from xenc_schemas.claim import Direction
 
 
@@ -21,7 +18,13 @@ class TreeProver(BatchProver):
         self.search, self.scorer = search, scorer
 
     def delete(
-        self, group: RowGroup, orders: Ints, budget: Budget, *, witnesses: bool
+        self,
+        group: RowGroup,
+        orders: Ints,
+        budget: Budget,
+        *,
+        witnesses: bool,
+        measured: Sequence[Direction] = (),
     ) -> Deletions:
         deletions = TreeDeletions(
             self.search,
@@ -31,23 +34,9 @@ class TreeProver(BatchProver):
             search_work=math.inf,
             proving=True,
             witnesses=witnesses,
+            measured=measured,
         )
         return deletions.advance(budget)
-
-    def least_scores(
-        self, group: RowGroup, kept: Mask, directions: Sequence[Direction]
-    ) -> list[list[Fraction]] | None:
-        search, found = self.search, []
-        allowed = np.ascontiguousarray(group.domain.cells & ~kept[:, search.problem.grid.feature])
-        np.put_along_axis(allowed, group.cells, True, axis=1)
-        for direction in directions:
-            column = []
-            for cells, start in zip(allowed, group.cells, strict=True):
-                if not search.minimise(direction, cells, start, Budget()):
-                    return None
-                column.append(search.least_score(direction))
-            found.append(column)
-        return found
 
     def quick_rows(self) -> int:
         return 32 if self.search.forest.small else 1

@@ -38,22 +38,25 @@ RETREATING = 3  # drops are being undone, back from `position`
 CHOOSING = 4  # the guess is complete, and the next target is to be chosen
 SEARCHING = 5  # the branch and bound is at work on target number `target`
 GUESSED = 6  # the guess is complete, but the kernels cannot prove it
-PROVED = 7
+FINISHED = 7  # it is proved, and measured if that was asked for
 
 # What is known of a target, for the current guess.
 UNSEEN, UNDECIDED, HOLDS, MEASURED = range(4)
 
 SHORT_SEARCH = 300  # the work of a short search, for each node of its first level
 
-#: `search_until` is the count of work at which the current search is given up.
-PROGRESS = np.dtype(record_type("i8", "stage", "position", "target", "work", "search_until"))
+#: `proved` says that every target holds. The current search is given up at work `search_until`.
+PROGRESS = np.dtype(
+    record_type("i8", "stage", "position", "target", "proved", "work", "search_until")
+)
 #: Once a target is MEASURED, `units` and `fraction` are its exact least score.
 RESULT = np.dtype(record_type("i8", "status", "units", "fraction"))
 
 
 class Rows(NamedTuple):
-    """Each field but the domain has one entry a row. `results` has one for each of its targets.
+    """Each field but the domain has one entry a row.
 
+    `results` has one for each of a row's targets, and `lowest` the point of each MEASURED one.
     `witnesses` has, for each row, either no entries or one point for each kept feature.
     """
 
@@ -65,6 +68,7 @@ class Rows(NamedTuple):
     witnesses: Array
     progress: Array
     results: Array
+    lowest: Array
 
 
 class Deletion(NamedTuple):
@@ -78,6 +82,7 @@ class Deletion(NamedTuple):
     witnesses: Array
     progress: Any
     results: Array
+    lowest: Array
 
 
 @entry
@@ -92,7 +97,7 @@ def delete_features(
     row_work: int,
     slice_work: int,
 ) -> int:
-    """Advance each row from `first` to `end` until it is GUESSED or PROVED, or has cost `row_work`.
+    """Advance each row from `first` to `end` until it is GUESSED, FINISHED or has cost `row_work`.
 
     One search may take `search_work`. With `measuring`, each target's least score is found too.
     Returns EXHAUSTED when all rows are through, PAUSED once `slice_work` is spent, or FULL.
@@ -102,6 +107,7 @@ def delete_features(
         deletion = Deletion(
             rows.domain, rows.cells[index], rows.orders[index], rows.targets[index],
             rows.kept[index], rows.witnesses[index], progress, rows.results[index],
+            rows.lowest[index],
         )  # fmt: skip
         while progress.stage < GUESSED and progress.work < row_work:
             if slice_work <= 0:
@@ -225,8 +231,9 @@ def _choose_target(
             results[index].status == status and room < least_room
         ):
             progress.target, status, least_room = index, results[index].status, room
+    progress.proved = status >= HOLDS
     if status >= (MEASURED if measuring else HOLDS):
-        progress.stage = PROVED
+        progress.stage = FINISHED
         return
     _allow_free_features(search, local, deletion)
     is_short = status == UNSEEN and len(results) > 1
@@ -260,6 +267,7 @@ def _search(search: Search, local: LocalSearch, deletion: Deletion, until: int) 
     elif outcome == EXHAUSTED and state.lowest_seen >= state.holds_from:
         result.status = MEASURED if state.minimising else HOLDS
         result.units, result.fraction = state.best_units, state.best_fraction
+        copy(search.best, deletion.lowest[progress.target])
         progress.stage = CHOOSING
     elif outcome == FULL:
         return False

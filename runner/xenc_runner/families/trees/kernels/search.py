@@ -163,7 +163,7 @@ def _bound_level(search: Search, objectives: Objectives, level: Any) -> bool:
                 if ending == TIED:
                     branch_above_inexact_leaf(search, level)
     if len(search.log):
-        _log(search, level)
+        log_level(search, level)
         return False
     return near_miss and not (state.found or state.minimising)
 
@@ -233,7 +233,8 @@ def _anneal(search: Search, objectives: Objectives) -> None:
 
 
 @kernel
-def _log(search: Search, level: Any) -> None:
+def log_level(search: Search, level: Any) -> None:
+    """Add a level's branch to the log, or its prices if it is closed."""
     stack, log, state = search.stack, search.log, search.state
     head, end = state.log_length, state.log_length + 2
     log[head + 1] = 0
