@@ -15,6 +15,7 @@ from xenc_encoder.domain import infer
 from xenc_encoder.files import parse_typed_json, read_bytes
 from xenc_encoder.labels import find_features
 from xenc_encoder.readers import groups
+from xenc_encoder.readers.tying import NewTies
 from xenc_schemas.domain import Domain, Limits
 from xenc_schemas.errors import DomainError, naming
 from xenc_schemas.model import Model
@@ -25,19 +26,35 @@ def with_domain(model: Model, domain: Any, data: tables.Table | None, dialect: D
     label = domain if tables.is_path(domain) else "domain"
     with naming(label):
         stated = _domain(domain)
-        model = groups.with_groups(model, stated.groups)
+        grouped = groups.with_groups(model, stated.groups)
+        if grouped is not model and any(feature.tie for feature in model.features):
+            raise DomainError(
+                "groups must come before ties; give both to the model as it was trained"
+            )
+        model, ties = grouped, NewTies(grouped, _tied_columns(stated))
     if data is not None:
         chunks = tables.read(data, Layout(model, dialect))
         readable = (np.delete(chunk.numbers, list(chunk.faults), axis=0) for chunk in chunks)
-        model = _with_limits(model, infer(model.features, readable))
-    if stated.features:
-        with naming(label):
+        model = _with_limits(model, infer(model.features, map(ties.learn, readable)))
+    with naming(label):
+        model = ties.applied(model)
+        if stated.features:
             model = _with_limits(model, stated.features)
     return model
 
 
+def _tied_columns(domain: Domain) -> dict[str, list[str]]:
+    return {
+        name: tie if isinstance(tie, list) else tie.columns for name, tie in domain.ties.items()
+    }
+
+
 def _with_limits(model: Model, given: Mapping[str, Limits]) -> Model:
     names = [feature.name for feature in model.features]
+    for feature in model.features:
+        for member in feature.tie.members if feature.tie else ():
+            if member.name in given and member.name != feature.name:
+                raise DomainError(f"{member.name!r} is in the tie {feature.name!r}; limit that")
     merged = {}
     for name, position in zip(given, find_features(names, list(given), DomainError), strict=True):
         merged[name] = _merged(model.domain.get(names[position], Limits()), given[name])
@@ -66,7 +83,8 @@ def _domain(given: Any) -> Domain:
         return Domain()
     if not isinstance(document, Mapping):
         raise DomainError('a domain maps names to limits, as in {"features": {"age": [18, 90]}}')
-    if document.keys() - set(Domain.__struct_fields__):
+    names_a_feature = not isinstance(document.get("ties", {}), Mapping)
+    if names_a_feature or document.keys() - set(Domain.__struct_fields__):
         document = {"features": document}
     try:
         plain = msgspec.to_builtins(document, enc_hook=lambda value: value.tolist())

@@ -41,12 +41,19 @@ class Group(Record, frozen=True):
     none: bool = False
 
 
+class TiedColumns(Record, frozen=True):
+    """Columns that take only the combinations seen in a table. A bare list is short for this."""
+
+    columns: list[str]
+
+
 class Domain(Record, frozen=True):
     """Limits by feature name."""
 
     version: Literal[1, 2] = 2
     features: dict[str, Limits] = {}
     groups: dict[str, Group] = {}
+    ties: dict[str, TiedColumns | list[str]] = {}
 
 
 def version_of(domain: Mapping[str, Limits]) -> Literal[1, 2]:

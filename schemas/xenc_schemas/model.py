@@ -7,7 +7,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from xenc_schemas.base import Label, Record
+from xenc_schemas.base import Label, Record, Value
 from xenc_schemas.domain import Limits, version_of
 from xenc_schemas.formula import Operation
 
@@ -19,6 +19,17 @@ Arithmetic: TypeAlias = Literal["float32", "float64"]
 
 #: Leaves from -1 to 1 that are multiples of this are "pure": doubles add them without rounding.
 PURE_STEP = 2.0**-20
+
+
+class Tie(Record, frozen=True):
+    """The columns behind a categorical feature, and their values in each of its categories.
+
+    `positions` are their places among the model's features as those were before any was tied.
+    """
+
+    members: list["Feature"]
+    positions: list[int]
+    combinations: list[list[Value]]
 
 
 class Feature(Record, frozen=True):
@@ -50,6 +61,7 @@ class Feature(Record, frozen=True):
     least: float | None = None
     greatest: float | None = None
     formula: list[Operation] = []
+    tie: Tie | None = None
 
     @property
     def cell_count(self) -> int:
@@ -192,7 +204,7 @@ def _version(model: Model) -> Literal[1, 2]:
     for feature in model.features:
         if feature.formula or feature.least is not None or feature.greatest is not None:
             return 2
-        if feature.cuts and isinstance(model.body, Linear):
+        if feature.tie is not None or (feature.cuts and isinstance(model.body, Linear)):
             return 2
     if version_of(model.domain) == 2:
         return 2

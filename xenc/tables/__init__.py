@@ -23,6 +23,12 @@ def is_path(table: Table) -> bool:
 def read(table: Table, layout: Layout) -> Iterator[Rows]:
     if isinstance(table, Rows):
         return iter([table])
+    if layout.ties is None:
+        return _read_columns(table, layout)
+    return map(layout.ties.joined, _read_columns(layout.ties.spelt_out(table), layout))
+
+
+def _read_columns(table: Table, layout: Layout) -> Iterator[Rows]:
     if type(table) is dict and (row := single.read(table, layout)) is not None:
         return iter([row])
     return files.read(Path(table), layout) if is_path(table) else frames.read(table, layout)

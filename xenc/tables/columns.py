@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from xenc.tables.dialect import Dialect, is_undecoded
 from xenc.tables.numbers import is_number
+from xenc.tables.ties import Ties
+from xenc_encoder.combinations import untied
 from xenc_encoder.families.registry import body_type
 from xenc_encoder.labels import listing, name_key
 from xenc_schemas.errors import TableError
@@ -73,9 +75,12 @@ class Layout:
     ) -> None:
         self.model, self.dialect = model, dialect or Dialect()
         self.extra, self.id_name = extra, id_name
-        self.features = list(model.features)
+        features = list(model.features)
         if extra is not None:
-            self.features.append(extra)
+            features.append(extra)
+        self.ties = Ties(features) if any(feature.tie for feature in features) else None
+        #: The features as a table has them, before any are tied.
+        self.features = untied(features)
         #: The header that a bare array stands under.
         self.in_order = tuple(name for f in self.features for name in f.columns or [f.name])
         self.width = len(self.in_order)
@@ -140,7 +145,7 @@ class Layout:
         ]
         if len(set(spelt)) < len(spelt):
             spelt = [feature.name for feature in self.features]
-        if header.names != names and self.recognised(spelt[: len(self.model.features)]):
+        if header.names != names and self.recognised(spelt[: len(untied(self.model.features))]):
             # The table's x1 is the model's x0, so in a record that name alone would mislead.
             spelt = [
                 f"{name} (column {position + 1})" if name != feature.name else name

@@ -9,6 +9,7 @@ from itertools import chain
 import msgspec
 import numpy as np
 
+from xenc_encoder.combinations import numbers_of, untied
 from xenc_encoder.families.registry import body_type
 from xenc_encoder.families.requirements import ascending, require, require_numbers
 from xenc_schemas import limits
@@ -65,6 +66,7 @@ def validated(model: Model) -> Model:
     msgspec.json.encode((model.source, features, model.decision, model.domain))  # only real text
     for feature in features:
         _check_feature(feature)
+    _check_ties(features)
     _check_decision(model.decision, outputs)
     require_numbers(model.body.bias, "bias")
     body_type(model).validate(model)
@@ -87,6 +89,29 @@ def _check_feature(feature: Feature) -> None:
         require(fitting, f"has spans that do not fit the categories of {name}")
     if feature.columns is not None:
         require(categories[: len(feature.columns)] == feature.columns, f"has a bad group {name}")
+
+
+def _check_ties(features: list[Feature]) -> None:
+    ties = [(feature, feature.tie) for feature in features if feature.tie is not None]
+    if not ties:
+        return
+    for feature, tie in ties:
+        width = len(tie.members)
+        fits = len(tie.positions) == width and {*map(len, tie.combinations)} == {width}
+        fits = fits and len(tie.combinations) == len(feature.categories or ())
+        closed = not (feature.other or feature.missing or any(own.tie for own in tie.members))
+        require(width > 1 and fits and closed, f"has a bad tie {feature.name!r}")
+        for member in tie.members:
+            _check_feature(member)
+        distinct = {row.tobytes() for row in numbers_of(tie) + 0.0}
+        require(
+            len(distinct) == len(tie.combinations), f"repeats a combination of {feature.name!r}"
+        )
+    names = [column.name for column in untied(features)]
+    for feature, tie in ties:
+        places = [names.index(member.name) for member in tie.members]
+        placed = places == tie.positions and len(set(names)) == len(names)
+        require(placed, f"misplaces the columns of the tie {feature.name!r}")
 
 
 def _check_decision(decision: Decision, outputs: int) -> None:
