@@ -111,7 +111,7 @@ def _knapsack(
         if whole := sum(losses[atom.direction]):
             needed = 1 - (case.exact(atom.direction) - atom.bound) / whole
             shares = np.array([max(float(loss / whole), 1e-8) for loss in losses[atom.direction]])
-            shares = np.bincount(case.leader, shares, len(shares)) * choices
+            shares = np.where(choices, np.bincount(case.leader, shares, len(shares)), 0.0)
             sets.add_weighted(shares, float(needed) - 1e-7)
     return sets
 
