@@ -2,39 +2,69 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from xenc import results, tables
 from xenc.model import Model, as_model
+from xenc.references import read_reference
 from xenc.rules import Names
 from xenc_runner.session.engine import Engine
+from xenc_runner.session.predictor import Predictor, ScoredRows
 from xenc_runner.session.rows import Rows
+from xenc_runner.verify.recounting import Recounter
+from xenc_runner.verify.tying import Roster
 from xenc_runner.verify.solving import Resolver
 from xenc_runner.verify.verdicts import Verifier
 from xenc_schemas import model as schemas
 from xenc_schemas.base import Value
+from xenc_schemas.errors import UsageError, naming
 from xenc_schemas.result import Explanation, Verdict
 
 
+class Beside(NamedTuple):
+    """The tables against which records are checked, as `verify` takes them."""
+
+    rows: tables.Table | None = None
+    id: str | None = None
+    reference: tables.Table | None = None
+
+
 def verify(
-    model: Any, records: Any, *, solver: str = "native", timeout: float | None = None
+    model: Any,
+    records: Any,
+    *,
+    solver: str = "native",
+    timeout: float | None = None,
+    rows: tables.Table | None = None,
+    id: str | None = None,
+    reference: tables.Table | None = None,
 ) -> list[Verdict]:
     """One verdict a record. `records` is a result file, or records or mappings in memory.
 
     A record with no certificate is solved again by `solver`, with `timeout` seconds for each.
+
+    Args:
+        rows: The table that was explained. Each record must then fit its own row, and each row
+            that has no record gets a further verdict, `missing`.
+        id: The column of `rows` that holds the records' ids. By default it is a pandas index.
+        reference: The table on which precisions were measured, to count them again.
     """
-    return list(verdicts(as_model(model), results.records(records), solver, timeout))
+    beside = Beside(rows, id, reference)
+    return list(verdicts(as_model(model), results.records(records), solver, timeout, beside))
 
 
 def verdicts(
-    model: Model, records: Iterable[Any], solver: str, timeout: float | None
+    model: Model, records: Iterable[Any], solver: str, timeout: float | None, beside: Beside
 ) -> Iterator[Verdict]:
-    with solving_verifier(model, solver, timeout) as verifier:
+    with solving_verifier(model, solver, timeout, beside) as verifier:
         yield from map(verifier.verdict, records)
+        if verifier.roster is not None:
+            yield from verifier.roster.missing()
 
 
 @contextmanager
-def solving_verifier(model: Model, solver: str, timeout: float | None) -> Iterator[Verifier]:
+def solving_verifier(model: Model, solver: str, timeout: float | None, beside: Beside) -> Iterator[Verifier]:
     """A verifier that starts a solver when a record first needs one."""
     started: list[tuple[schemas.Model, Resolver]] = []
 
@@ -49,11 +79,34 @@ def solving_verifier(model: Model, solver: str, timeout: float | None) -> Iterat
         return resolver.check(record)
 
     with ExitStack() as stack:
-        yield Verifier(model.record, solve)
+        yield Verifier(model.record, solve, _roster(model, beside), _recounter(model, beside))
 
 
 def _resolver(model: Model, engine: Engine, timeout: float | None) -> Resolver:
-    def read_row(values: list[Value]) -> Rows:
-        return tables.read_one(dict(zip(model.features, values, strict=True)), model.layout)
+    names = Names(model.record.features, model.features)
+    return Resolver(engine, partial(_read_row, model), names.find, timeout)
 
-    return Resolver(engine, read_row, Names(model.record.features, model.features).find, timeout)
+
+def _read_row(model: Model, values: list[Value]) -> Rows:
+    return tables.read_one(dict(zip(model.features, values, strict=True)), model.layout)
+
+
+def _roster(model: Model, beside: Beside) -> Roster | None:
+    if beside.rows is None:
+        if beside.id is not None:
+            raise UsageError("`id=` names a column of the table that was explained; add `rows=`")
+        return None
+    with naming("`rows=`"):
+        rows = tables.read_whole(beside.rows, model.layout.with_id(beside.id))
+    scored = ScoredRows(Predictor(model.problem), rows)
+    return Roster(scored, Names(model.record.features, rows.names).find)
+
+
+def _recounter(model: Model, beside: Beside) -> Recounter | None:
+    if beside.reference is None:
+        return None
+    with naming("`reference=`"):
+        rows = tables.read_whole(beside.reference, model.layout)
+    reference = read_reference(rows, model, for_ranks=False)
+    names = Names(model.record.features, rows.names)
+    return Recounter(Predictor(model.problem), reference, partial(_read_row, model), names.find)

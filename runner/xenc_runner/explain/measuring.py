@@ -92,9 +92,9 @@ def _along(scores: Floats, direction: Direction) -> Floats:
 class Measurer:
     """Measures one row, and its claim, against a population."""
 
-    def __init__(self, case: Case, population: Population) -> None:
-        self.case, self.population, self.row = case, population, case.row
-        self._limits = population.limits(case.claim)
+    def __init__(self, population: Population, row: Point, outcome: int, claim: Claim) -> None:
+        self.population, self.row, self.outcome, self.claim = population, row, outcome, claim
+        self._limits = population.limits(claim)
 
     def margins(self, kept: Mask, count: int) -> Floats:
         """For each set and each of the first rows, about how far their mix is within the claim."""
@@ -121,18 +121,22 @@ class Measurer:
 
     def _meet_claim(self, cells: Ints, numbers: Floats) -> Mask:
         """Decide some points that are too close to call, as the model's library does."""
-        case, scorer = self.case, self.case.family.scorer
-        meet: Mask = scorer.scores(cells, numbers).outcomes == case.outcome
-        regression = case.problem.model.decision.task == "regression"
-        beyond_class = [atom for atom in case.claim if regression or not atom.library]
+        scorer = self.population.mixer.scorer
+        meet: Mask = scorer.scores(cells, numbers).outcomes == self.outcome
+        regression = scorer.problem.model.decision.task == "regression"
+        beyond_class = [atom for atom in self.claim if regression or not atom.library]
         if beyond_class:
             for index in np.flatnonzero(meet):
                 point = Point(cells[index], numbers[index])
                 meet[index] = not any(scorer.breaks(point, atom) for atom in beyond_class)
         return meet
 
+    def is_met_by_row(self) -> bool:
+        assert self.row.numbers is not None
+        return bool(self._meet_claim(self.row.cells[None], self.row.numbers[None])[0])
+
     def base_count(self) -> int:
-        known, key = self.population.base_counts, (self.case.outcome, self.case.claim)
+        known, key = self.population.base_counts, (self.outcome, self.claim)
         if key not in known:
             if len(known) >= 1024:  # a regression has a new claim for every row
                 known.clear()
@@ -152,7 +156,7 @@ class Measurer:
         kept = np.vstack((~population.units, np.ones(len(self.row.cells), dtype=bool)))
         counts = np.append(population.value_counts, 1)
         scores = mixer.estimates(self.row, kept, counts)
-        directions = list(claims.edges(population.problem.model.decision, self.case.outcome))
+        directions = list(claims.edges(population.problem.model.decision, self.outcome))
         is_band = directions == [UP, DOWN]
         if is_band:
             directions = [UP]
@@ -193,4 +197,4 @@ def measurer_for(case: Case, request: Request) -> Measurer:
         else:
             population = Population(case.family, request.reference.numbers, request.together)
         last = _prepared[case.family] = _Prepared(request, content, population)
-    return Measurer(case, last.population)
+    return Measurer(last.population, case.row, case.outcome, case.claim)

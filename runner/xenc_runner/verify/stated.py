@@ -11,7 +11,7 @@ from xenc_schemas.result import Explanation
 #: Another tool's record needs only `features`, `values` and `prediction`. It is then judged as a
 #: claim to be proved.
 _DEFAULTS = {"row": 0, "prediction": None, "score": None, "status": "proved"}
-_OF_WHOLE_GROUPS = ("abductive", "minimum", "inflated")
+_OF_WHOLE_GROUPS = ("abductive", "minimum", "inflated", "principal")
 
 
 class Stated(NamedTuple):
@@ -51,10 +51,34 @@ def read(data: Any) -> Stated:
     return Stated(record, [str(key) for key, value in data.items() if value is not None])
 
 
+def _check_measured(record: Explanation) -> None:
+    """A measured reason must not pass for a proved one, nor a proved one show a precision."""
+    if record.kind != "principal":
+        measured = record.status == "measured" or record.precision is not None
+        require(not measured, "only a principal record is measured")
+        return
+    claims_proof = record.status not in ("measured", "infeasible", "error")
+    proved = (record.certificate, record.mct, record.confidence, record.ranges)
+    claims_proof |= any(field is not None for field in proved)
+    require(not claims_proof, "a principal record is measured, and proves nothing")
+    if record.status == "measured" or record.features:
+        require(record.precision is not None, "a principal record needs its precision")
+    shares = [own for own in (record.precision, record.base) if own is not None]
+    require(all(0 <= share <= 1 for share in shares), "a precision is a share, from 0 to 1")
+    effects = record.effects or []
+    require(all(effect >= 0 for effect in effects), "one of its reasons works against the decision")
+    require(effects == sorted(effects, reverse=True), "its reasons are not in order of effect")
+
+
 def _check_shape(record: Explanation) -> None:
     require(len(record.features) == len(record.values), "it needs one value a feature")
     if record.ranges is not None:
         require(record.ranges.keys() == set(record.features), "its ranges are not its features'")
+    if record.effects is not None:
+        require(len(record.effects) == len(record.features), "it needs one effect a feature")
+    worded = (record.wording or {}).keys()
+    require(worded <= set(record.features), "its wording is not for its features")
+    _check_measured(record)
     grouped = [name for group in record.together or () for name in group]
     require(len(set(grouped)) == len(grouped), "a feature is in two of its groups")
     for group in record.together or ():

@@ -7,13 +7,18 @@ named in the verdict's `unchecked`, so a new field is never passed in silence.
 from collections.abc import Callable
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from xenc_encoder.domain import summarise
 from xenc_encoder.labels import find_features
 from xenc_encoder.readers.groups import with_ranges
 from xenc_runner.verify import stated
 from xenc_runner.verify.checker.record import Checker
 from xenc_runner.verify.checker.semantics import Refusal, Undecided, require
+from xenc_runner.verify.recounting import Recounter
 from xenc_runner.verify.stated import Stated
+from xenc_runner.verify.tying import Roster, Tie
+from xenc_schemas.base import Value
 from xenc_schemas.certificate import Certificate
 from xenc_schemas.errors import DomainError, UsageError
 from xenc_schemas.model import Model, fingerprint
@@ -23,16 +28,26 @@ from xenc_schemas.result import Explanation, Verdict
 Solve = Callable[[Model, Explanation], list[str]]
 
 #: These say which row and which format the record is about, and nothing of the model.
-_LABELS = {"row", "version"}
+_LABELS = {"row", "id", "version"}
 #: What solving again answers for, unless it says otherwise.
 _SOLVED_FIELDS = {"features", "values", "prediction", "status", "kind", "claim", "domain", "ranges"}
 _WITH_REASONS = ("proved", "unfinished", "redundant")
 
 
 class Verifier:
-    """Judges the records of one model. Without `solve`, it checks certificates alone."""
+    """Judges the records of one model. Without `solve`, it checks certificates alone.
 
-    def __init__(self, model: Model, solve: Solve | None) -> None:
+    A `roster` ties each record to its row, and a `recounter` measures again on a reference.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        solve: Solve | None,
+        roster: Roster | None = None,
+        recounter: Recounter | None = None,
+    ) -> None:
+        self.roster, self.recounter = roster, recounter
         self.model, self.solve, self.fingerprint = model, solve, fingerprint(model)
         self._last_checker: Checker | None = None
 
@@ -40,12 +55,14 @@ class Verifier:
         """`data` is a record as plain data, or the error met in reading it."""
         row = data.get("row") if isinstance(data, dict) else None
         row = row if isinstance(row, int) else None
+        row_id = data.get("id") if isinstance(data, dict) else None
+        row_id = row_id if isinstance(row_id, str | int | float) else None
         if stated.is_summary(data):
-            return Verdict(row, "skipped", 1, "a summary is not checked")
+            return _with_id(Verdict(row, "skipped", 1, "a summary is not checked"), row_id)
         try:
             return self.judge(stated.read(data))
         except Refusal as reason:
-            return Verdict(row, "refused", 1, str(reason))
+            return _with_id(Verdict(row, "refused", 1, str(reason)), row_id)
 
     def judge(self, given: Stated) -> Verdict:
         """Raises Refusal where `verdict` would say `refused`."""
@@ -54,6 +71,28 @@ class Verifier:
             record.model in (None, self.fingerprint),
             "it is for another model or decision rule; give the options that explain had",
         )
+        if self.roster is None:
+            return _with_id(self._of_reason(given, None), record.id)
+        tie = self.roster.tie(given)
+        verdict = self._of_reason(given, tie)
+        checked = set(tie.checked)
+        if record.effects is not None and self.recounter is not None and tie.point is not None:
+            self.recounter.effects(record, tie.point)
+            checked.add("effects")
+        unchecked = [field for field in verdict.unchecked if field not in checked]
+        if record.id is not None and "id" not in checked:
+            unchecked.append("id")
+        message = "; ".join(filter(None, [verdict.message, tie.note])) or None
+        row_id = tie.row_id if record.id is None else record.id
+        return _with_id(replace(verdict, message=message, unchecked=unchecked), row_id)
+
+    def _of_reason(self, given: Stated, tie: Tie | None) -> Verdict:
+        record = given.record
+        if record.precision is not None:
+            if self.recounter is None:
+                return _verdict(given, "skipped", "it is measured, so it needs its reference table")
+            checked = self.recounter.precision(record, None if tie is None else tie.point)
+            return _verdict(given, "recounted", None, _unchecked(given, checked))
         if record.certificate is not None:
             return self._certified(given, record.certificate)
         if record.status not in _WITH_REASONS or _found_nothing(record):
@@ -109,14 +148,18 @@ class Verifier:
 
 def _verdict(
     given: Stated,
-    verdict: Literal["certified", "re-solved", "skipped"],
+    verdict: Literal["certified", "re-solved", "recounted", "skipped"],
     message: str | None,
     unchecked: list[str] | None = None,
 ) -> Verdict:
     row = given.record.row if "row" in given.fields else None
     if given.record.limits and verdict != "skipped":
         message = "; ".join(filter(None, [message, "only within its limits near the row"]))
-    return Verdict(row, verdict, 1, message, unchecked or [])
+    return Verdict(row, verdict, 2 if verdict == "recounted" else 1, message, unchecked or [])
+
+
+def _with_id(verdict: Verdict, row_id: Value) -> Verdict:
+    return verdict if row_id is None else replace(verdict, version=2, id=row_id)
 
 
 def _found_nothing(record: Explanation) -> bool:
