@@ -127,7 +127,8 @@ def against_anchors(study: Study, count: int, budget: float) -> dict[str, object
             labels[index] = [*map(str, range(MOST_LABELS))]
     anchors = AnchorTabularExplainer(["0", "1"], study.names, table, labels)
     np.random.seed(0)
-    times, sizes = [], []
+    times: list[float] = []
+    sizes = []
     while len(times) < min(count, len(rows)) and sum(times) < budget:
         row = rows[len(times)]
         seconds, rule = cpu_seconds(

@@ -6,6 +6,7 @@ from xenc.explanations import Explanations
 from xenc.model import Model, compile, load
 from xenc.records import Explanation
 from xenc.reporting import report
+from xenc.summaries import Summary
 from xenc.verifying import verify
 from xenc_encoder.bundle import Bundle
 from xenc_encoder.problem import Problem
@@ -50,6 +51,7 @@ __all__ = [
     "Problem",
     "SmtOracle",
     "SolverError",
+    "Summary",
     "TableError",
     "Unknown",
     "UnsupportedModelError",

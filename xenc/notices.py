@@ -10,8 +10,8 @@ import msgspec
 
 from xenc import results
 from xenc.extras import optional
-from xenc.rendering import phrases, reasons
-from xenc.rendering.reasons import Importance
+from xenc.rendering import phrases
+from xenc.rendering.reasons import Importance, count_reasons
 from xenc_encoder.files import new_file
 from xenc_schemas.base import Value
 from xenc_schemas.errors import OutputError, UsageError
@@ -49,10 +49,10 @@ class Notices:
         self, records: Callable[[], Iterable[Explanation]], importance: Importance | None
     ) -> None:
         self._records, self._importance = records, importance
-        self._count, most_reasons, given = 0, _LEAST_REASONS, set()
+        self._count, most_reasons, given = 0, _LEAST_REASONS, set[str]()
         for record in records():
             self._count += 1
-            most_reasons = max(most_reasons, reasons.count(record))
+            most_reasons = max(most_reasons, count_reasons(record))
             given.update(field for field in _WHERE_GIVEN if getattr(record, field) is not None)
         leading = ("id", "row", "prediction", "probability", "status", "precision", "base")
         self._fields = [own for own in leading if own in given or own not in _WHERE_GIVEN]

@@ -1,17 +1,22 @@
 """One HTML page for a batch of explanations."""
 
 import math
+import statistics
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 
-from xenc import numerals, pages, results
+from xenc import numerals, pages, results, tables
+from xenc.importances import Importances
 from xenc.model import Model, PathLike, as_model
 from xenc.rendering import phrases
+from xenc.rendering.reasons import count_reasons
 from xenc.rules import Names
-from xenc.verifying import solving_verifier
+from xenc.summaries import gives_reason, summarise
+from xenc.verifying import Beside, open_verifier
+from xenc.wording import read_wording
 from xenc_encoder.files import write_file
 from xenc_encoder.overwriting import paths_among, refuse_replacing
 from xenc_runner.verify import stated
@@ -35,7 +40,7 @@ class _Entry(NamedTuple):
 
     @property
     def verified(self) -> bool:
-        return self.verdict.verdict in ("certified", "re-solved")
+        return self.verdict.verdict in ("certified", "re-solved", "recounted")
 
     @property
     def status(self) -> str:
@@ -47,20 +52,35 @@ class _Entry(NamedTuple):
         return f"stated as {self.record.status}"
 
 
-def report(model: Any, records: Any, path: PathLike | None = None, *, verify: bool = False) -> str:
+def report(
+    model: Any,
+    records: Any,
+    path: PathLike | None = None,
+    *,
+    verify: bool = False,
+    rows: tables.Table | None = None,
+    id: str | None = None,
+    reference: tables.Table | None = None,
+    wording: tables.Table | None = None,
+) -> str:
     """The page's text, also written to `path` if given. `records` are in a file or memory.
 
     Certificates are always checked, and with `verify` the other records are solved again. A record
     that fails, or that is for another model, raises TableError. The page marks those not verified.
+    `rows`, `id` and `reference` are as in `verify`, and `wording` replaces the records' own.
     """
     loaded = as_model(model)
     if path is not None:
-        refuse_replacing(Path(path), [*loaded.inputs, *paths_among(records)])
-    if verify:
-        with solving_verifier(loaded, "native", None) as verifier:
-            entries = _read(records, verifier)
-    else:
-        entries = _read(records, Verifier(loaded.record, solve=None))
+        refuse_replacing(
+            Path(path), [*loaded.inputs, *paths_among(records, rows, reference, wording)]
+        )
+    names = Names(loaded.record.features, loaded.features)
+    words = None if wording is None else read_wording(wording, names, loaded.layout.dialect)
+    solver = "native" if verify else None
+    with open_verifier(loaded, solver, None, Beside(rows, id, reference)) as verifier:
+        entries = _read(records, verifier)
+    if words is not None:
+        entries = [entry._replace(record=words.apply(entry.record)) for entry in entries]
     page = _page(loaded, entries, solved_again=verify)
     if path is not None:
         write_file(Path(path), page)
@@ -83,17 +103,23 @@ def _read(records: Any, verifier: Verifier) -> list[_Entry]:
             verdict = verifier.judge(given)
         except Refusal as cause:
             raise TableError(f"{source}: record {number} is refused: {cause}") from None
-        record = msgspec.structs.replace(given.record, certificate=None)  # it may be large
+        # A certificate may be large, and the table may have given the row its id.
+        record = msgspec.structs.replace(given.record, certificate=None, id=verdict.id)
         entries.append(_Entry(record, given.fields, verdict))
     if not entries:
         raise TableError(f"{source}: there are no records; give the output of `xenc explain`")
+    for missing in verifier.roster.missing() if verifier.roster else ():
+        raise TableError(f"{source}: {phrases.row_name(missing.row, missing.id)} has no record")
     return entries
 
 
 def _page(model: Model, entries: list[_Entry], *, solved_again: bool) -> str:
     records = [entry.record for entry in entries]
-    reasons = [record for record in records if _is_reason(record)]
-    counts = Counter(name for record in reasons for name in record.features)
+    reasons = [record for record in records if gives_reason(record)]
+    sizes = [count_reasons(record) for record in reasons]
+    precisions = [record.precision or 0 for record in reasons if phrases.is_measured(record)]
+    importance = Importances(model.record, Names(model.record.features, model.features))
+    proved = [record for record in records if record.kind != "principal"]
     shown = list(dict.fromkeys(name for record in records for name in record.features))
     positions = {name: position for position, name in enumerate(shown)}
     measure, pairs = _guarantees(reasons)
@@ -103,30 +129,26 @@ def _page(model: Model, entries: list[_Entry], *, solved_again: bool) -> str:
         data={
             "rows": [_card(entry, decision, positions) for entry in entries],
             "extents": _extents(model, shown, records),
-            "sizes": Counter(len(record.features) for record in reasons),
+            "sizes": Counter(sizes),
+            "precisions": Counter(min(int(20 * share), 19) for share in precisions),
             "measure": measure,
             "pairs": pairs,
         },
         source=model.record.source,
-        domains=sorted({record.domain or "not stated" for record in records}),
+        domains=sorted({record.domain or "not stated" for record in proved}),
         widened=sum(bool(record.widened) for record in records),
         statuses=Counter(entry.status for entry in entries).most_common(),
         verdicts=Counter(entry.verdict.verdict for entry in entries),
         solved_again=solved_again,
         unnamed=sum(not entry.verified and entry.record.model is None for entry in entries),
-        mean_size=f"{counts.total() / max(len(reasons), 1):.1f}",
+        mean_size=f"{sum(sizes) / max(len(sizes), 1):.1f}",
+        is_worded=any(record.wording for record in records),
+        mean_precision=numerals.percent(statistics.fmean(precisions)) if precisions else None,
+        any_proved=bool(proved),
         feature_count=len(model.features),
-        frequencies=[
-            (name, round(100 * count / len(reasons))) for name, count in counts.most_common()
-        ],
+        decisions=summarise(reasons, importance).values(),
+        by_importance=any(record.features and record.effects is None for record in reasons),
     )
-
-
-def _is_reason(record: Explanation) -> bool:
-    """Whether the record counts in the charts."""
-    if record.status in ("refuted", "unknown"):
-        return False
-    return bool(record.features) or record.status == "proved"
 
 
 def _guarantees(records: list[Explanation]) -> tuple[str, list[list[float]]]:
@@ -155,23 +177,43 @@ def _card(entry: _Entry, decision: Decision, positions: dict[str, int]) -> list[
     """One record as the page's script takes it."""
     record = entry.record
     title = f"Row {record.row}:" if "row" in entry.fields else "A row:"
+    if record.id is not None:
+        title += f" id {numerals.value(record.id)},"
     if record.prediction is not None:
         title += f" predicted {numerals.value(record.prediction)}"
     try:
         summary = phrases.introduction(record, decision)
         if record.probability is not None and record.features:
             summary = f"The row's confidence is {numerals.percent(record.probability)}. {summary}"
-        bars = [
-            [words, positions[name], _finite(own), *_marks(record, name)]
-            for words, name, own in zip(
-                phrases.conditions(record), record.features, record.values, strict=True
-            )
-        ]
+        if phrases.is_measured(record):
+            bars, ranks = [], _ranks(record)
+        else:
+            bars, ranks = _bars(record, positions), []
     except (ArithmeticError, ValueError) as cause:
         raise TableError(f"the record of row {record.row} is malformed ({cause})") from None
     if not entry.verified:
         summary = f"The record says: {summary}"
-    return [title, entry.status, _verification(entry), summary, bars, _notes(entry)]
+    return [title, entry.status, _verification(entry), summary, bars, _notes(entry), ranks]
+
+
+def _bars(record: Explanation, positions: dict[str, int]) -> list[list[Any]]:
+    """A line for each feature. A reason's phrase stands before the first of its features."""
+    values = dict(zip(record.features, record.values, strict=True))
+    bars = []
+    for reason in phrases.reasons(record):
+        lead = f"{reason.heading}: " if reason.is_worded else ""
+        for name, words in zip(reason.features, reason.conditions, strict=True):
+            bars.append(
+                [lead + words, positions[name], _finite(values[name]), *_marks(record, name)]
+            )
+            lead = "and " if reason.is_worded else ""
+    return bars
+
+
+def _ranks(record: Explanation) -> list[list[Any]]:
+    """A line for each measured reason: its words, and its effect if the record has one."""
+    effects = dict(zip(record.features, record.effects or (), strict=False))
+    return [[str(own), _finite(effects.get(own.features[0]))] for own in phrases.reasons(record)]
 
 
 def _verification(entry: _Entry) -> str:
@@ -180,6 +222,8 @@ def _verification(entry: _Entry) -> str:
 
 def _notes(entry: _Entry) -> str:
     notes = [phrases.widening(entry.record), phrases.limits(entry.record.limits, most=None)]
+    if entry.record.kind == "principal":
+        notes.append(entry.record.message or "")
     if entry.verified:
         notes.append(entry.verdict.message or "")
     if entry.verdict.unchecked:

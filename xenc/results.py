@@ -50,6 +50,8 @@ def write(path: Path, lines: Lines) -> None:
         for record in map(msgspec.json.decode, lines()):
             for field, value in record.items():
                 types[field].update(_type_names(value))
+        if "id" in types:  # the column by which the file is joined to its table goes first
+            types = {"id": types["id"]} | types
         records = map(msgspec.json.decode, lines())
         if suffix == ".csv":
             _write_csv(file, list(types), records)

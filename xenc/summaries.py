@@ -100,7 +100,7 @@ def _of_decision(
     prediction: Value, records: list[Explanation], importance: Importance | None
 ) -> DecisionSummary:
     appears, first, sets = Counter[str](), Counter[str](), Counter[frozenset[str]]()
-    codes = {}
+    codes: dict[str, str | None] = {}
     for record in records:
         # The counts need no values in words, which are slow to make.
         reasons = ranked(record, record.features, importance)

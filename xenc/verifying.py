@@ -13,8 +13,8 @@ from xenc_runner.session.engine import Engine
 from xenc_runner.session.predictor import Predictor, ScoredRows
 from xenc_runner.session.rows import Rows
 from xenc_runner.verify.recounting import Recounter
-from xenc_runner.verify.tying import Roster
 from xenc_runner.verify.solving import Resolver
+from xenc_runner.verify.tying import Roster
 from xenc_runner.verify.verdicts import Verifier
 from xenc_schemas import model as schemas
 from xenc_schemas.base import Value
@@ -57,19 +57,22 @@ def verify(
 def verdicts(
     model: Model, records: Iterable[Any], solver: str, timeout: float | None, beside: Beside
 ) -> Iterator[Verdict]:
-    with solving_verifier(model, solver, timeout, beside) as verifier:
+    with open_verifier(model, solver, timeout, beside) as verifier:
         yield from map(verifier.verdict, records)
         if verifier.roster is not None:
             yield from verifier.roster.missing()
 
 
 @contextmanager
-def solving_verifier(model: Model, solver: str, timeout: float | None, beside: Beside) -> Iterator[Verifier]:
-    """A verifier that starts a solver when a record first needs one."""
+def open_verifier(
+    model: Model, solver: str | None, timeout: float | None, beside: Beside
+) -> Iterator[Verifier]:
+    """A verifier that starts the solver when a record first needs it, if it is given one."""
     started: list[tuple[schemas.Model, Resolver]] = []
 
     def solve(own: schemas.Model, record: Explanation) -> list[str]:
         """`own` is the model, or else the model over a certificate's domain."""
+        assert solver is not None
         for known, resolver in started:
             if known is own:
                 return resolver.check(record)
@@ -79,7 +82,8 @@ def solving_verifier(model: Model, solver: str, timeout: float | None, beside: B
         return resolver.check(record)
 
     with ExitStack() as stack:
-        yield Verifier(model.record, solve, _roster(model, beside), _recounter(model, beside))
+        roster, recounter = _roster(model, beside), _recounter(model, beside)
+        yield Verifier(model.record, None if solver is None else solve, roster, recounter)
 
 
 def _resolver(model: Model, engine: Engine, timeout: float | None) -> Resolver:

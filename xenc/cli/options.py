@@ -95,6 +95,7 @@ def model(command: Command) -> Command:
         inputs = [own for key, own in given.items() if isinstance(own, Path) and key != "output"]
         guards.spare_inputs(given.get("output"), inputs)
         path = click.get_current_context().meta["model"] = given.pop("model")
+        click.get_current_context().meta["data"] = given["data"]
         _default_reference(given)
         with guards.sole_writer(given.get("output")):
             loaded = xenc.load(path, **{key: given.pop(key) for key in _MODEL_OPTIONS})

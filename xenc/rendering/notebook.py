@@ -9,7 +9,7 @@ from xenc_schemas.result import Explanation
 def html(record: Explanation) -> str:
     title, lead = escape(phrases.headline(record)), escape(phrases.introduction(record))
     items = "".join(f"<li>{escape(words)}</li>" for words in phrases.items(record))
-    if record.precision is not None:
+    if phrases.is_measured(record):
         footer = "<small>Measured on the reference table, and not proved.</small>"
         return f"<div><b>{title}</b> {lead}<ol>{items}</ol>{footer}</div>"
     notes = [phrases.widening(record), phrases.limits(record.limits, most=None)]

@@ -72,8 +72,8 @@ def reason(record: Explanation) -> str:
         return f"change {words}" if words else "no change was found in time"
     if record.status in _UNPROVED:
         return words or "no features"
-    if record.precision is not None and not words:
-        return f"no reason is given: {_sharing(record, record.precision, 'anyway')}"
+    if is_measured(record) and not words:
+        return f"no reason is given: {_sharing(record, 'anyway')}"
     if record.limits and not words:
         return "the decision survives every change within the limits"
     return words or "holds whatever the features are"
@@ -84,14 +84,18 @@ def is_regression(record: Explanation) -> bool:
     return isinstance(record.prediction, float) and sides == {UP, DOWN}
 
 
-def _sharing(record: Explanation, share: float, when: str) -> str:
-    """That a share of the reference meets the record's claim."""
+def is_measured(record: Explanation) -> bool:
+    return record.kind == "principal" and record.precision is not None
+
+
+def _sharing(record: Explanation, when: str) -> str:
+    """The record's precision in words."""
     outcome = "get the same decision"
     if is_regression(record):
         outcome = "get a prediction as close as was asked"
     elif record.claim is not None:
         outcome += " and meet its threshold"
-    return f"{percent(share)} of the reference rows {outcome} {when}"
+    return f"{percent(record.precision or 0)} of the reference rows {outcome} {when}"
 
 
 def effect(record: Explanation) -> str:
@@ -109,9 +113,9 @@ def introduction(record: Explanation, decision: Decision | None = None) -> str:
         return reason(record)
     if record.kind == "contrastive":
         return f"With these changes {effect(record)}:"
-    if record.precision is not None:
+    if is_measured(record):
         base = "" if record.base is None else f", against {percent(record.base)} without them"
-        return f"{_sharing(record, record.precision, 'with these values')}{base}:"
+        return f"{_sharing(record, 'with these values')}{base}:"
     aim = "the prediction" if record.claim is None else "the prediction and its threshold"
     outcome = "gets the same decision"
     if is_regression(record):
@@ -159,8 +163,8 @@ def confidence(record: Explanation) -> str:
 
 
 def guarantee(record: Explanation, decision: Decision | None = None) -> str:
-    if record.precision is not None:
-        return f"precision {percent(record.precision)}"
+    if is_measured(record):
+        return f"precision {percent(record.precision or 0)}"
     if record.confidence is not None:
         return f"confidence at least {confidence(record)}"
     if isinstance(record.mct, list):

@@ -10,20 +10,24 @@ Importance = Callable[[str], float]
 
 
 class Reason(NamedTuple):
-    """`phrase` is the wording's, or else the feature's name. `detail` gives the row's values."""
+    """`phrase` is the wording's, or else the feature's name. Each feature has a condition."""
 
     phrase: str
     code: str | None
-    detail: str
     features: tuple[str, ...]
+    conditions: tuple[str, ...]
     is_worded: bool
 
+    @property
+    def heading(self) -> str:
+        return self.phrase if self.code is None else f"[{self.code}] {self.phrase}"
+
+    @property
+    def detail(self) -> str:
+        return ", ".join(self.conditions)
+
     def __str__(self) -> str:
-        if not self.is_worded:
-            return self.detail
-        if self.code is None:
-            return f"{self.phrase} ({self.detail})"
-        return f"[{self.code}] {self.phrase} ({self.detail})"
+        return f"{self.heading} ({self.detail})" if self.is_worded else self.detail
 
 
 def ranked(
@@ -54,11 +58,11 @@ def ranked(
             for index, name in zip(indices, names, strict=True)
         ]
         code = wording[names[0]].code if is_worded else None
-        reasons.append(Reason(phrase, code, ", ".join(details), names, is_worded))
+        reasons.append(Reason(phrase, code, names, tuple(details), is_worded))
     return reasons
 
 
-def count(record: Explanation) -> int:
+def count_reasons(record: Explanation) -> int:
     """How many reasons the record gives."""
     wording = record.wording or {}
     return len({own.phrase for own in wording.values()}) + len(record.features) - len(wording)

@@ -18,7 +18,7 @@ def find(case: Case, request: Request) -> Finding:
     search, effects = SubsetSearch(measurer), measurer.effects()
     # Where the search cannot tell two units apart it takes the first, so the strongest lead.
     supporting = [own for own in np.argsort(-effects, kind="stable").tolist() if effects[own] >= 0]
-    is_avoided = search.units[:, list(request.avoid)].any(axis=1)
+    is_avoided = np.asarray(search.units[:, list(request.avoid)].any(axis=1))
     candidates = [unit for unit in supporting if not is_avoided[unit]]
     avoided = [unit for unit in supporting if is_avoided[unit]]
     while True:

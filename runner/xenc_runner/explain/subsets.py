@@ -144,7 +144,7 @@ class SubsetSearch:
     def _ranked(self, subsets: Sequence[Subset]) -> list[Rated]:
         """Subsets of one size, from the highest smoothed precision on the sample to the lowest."""
         if new := [subset for subset in subsets if subset not in self._margins]:
-            kept = self.units[np.array(new, dtype=np.int64)].any(axis=1)
+            kept = np.asarray(self.units[np.array(new, dtype=np.int64)].any(axis=1))
             found = self.measurer.margins(kept, min(self.rows, _SAMPLE))
             self._margins.update(zip(new, found, strict=True))
         margins = np.array([self._margins[subset] for subset in subsets])

@@ -52,10 +52,9 @@ def read(data: Any) -> Stated:
 
 
 def _check_measured(record: Explanation) -> None:
-    """A measured reason must not pass for a proved one, nor a proved one show a precision."""
+    """A measured reason must not pass for a proved one."""
     if record.kind != "principal":
-        measured = record.status == "measured" or record.precision is not None
-        require(not measured, "only a principal record is measured")
+        require(record.status != "measured", "only a principal record is measured")
         return
     claims_proof = record.status not in ("measured", "infeasible", "error")
     proved = (record.certificate, record.mct, record.confidence, record.ranges)

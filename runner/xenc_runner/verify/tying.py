@@ -59,7 +59,10 @@ class Roster:
     def missing(self) -> Iterator[Verdict]:
         """A verdict for each row that has had no record."""
         for index in np.flatnonzero(~self._has_record).tolist():
-            message, own = "the table has this row, but no record is for it", self.scored.id_of(index)
+            message, own = (
+                "the table has this row, but no record is for it",
+                self.scored.id_of(index),
+            )
             yield Verdict(index, "missing", 2, message, id=own)
 
     def _row_with_id(self, record: Explanation) -> int:
@@ -89,11 +92,15 @@ class Roster:
                 name = scored.rows.names[feature]
                 return f"its row has {values[feature]!r} for {name!r}, not {stated!r}"
         own = scored.predictions[index]
-        if own != record.prediction and not (self._is_regression and _close(record.prediction, own)):
+        if own != record.prediction and not (
+            self._is_regression and _close(record.prediction, own)
+        ):
             return f"its row is predicted {own!r}, not {record.prediction!r}"
         figures = (("score", scored.shown_scores), ("probability", scored.probabilities))
         for field, column in figures:
-            if field in given.fields and not _close(stated := getattr(record, field), column[index]):
+            if field in given.fields and not _close(
+                stated := getattr(record, field), column[index]
+            ):
                 return f"its row's {field} is {column[index]}, not {stated}"
         return None
 
@@ -112,7 +119,9 @@ class Roster:
             raise Refusal(str(cause)) from None
         if record.certificate is not None:
             whole = record.certificate.row
-            require(len(whole) == len(self.scored.rows.names), "its certificate is not for this model")
+            require(
+                len(whole) == len(self.scored.rows.names), "its certificate is not for this model"
+            )
             stated += enumerate(whole)
         return stated
 

@@ -88,7 +88,7 @@ class Verifier:
 
     def _of_reason(self, given: Stated, tie: Tie | None) -> Verdict:
         record = given.record
-        if record.precision is not None:
+        if record.kind == "principal" and record.precision is not None:
             if self.recounter is None:
                 return _verdict(given, "skipped", "it is measured, so it needs its reference table")
             checked = self.recounter.precision(record, None if tie is None else tie.point)

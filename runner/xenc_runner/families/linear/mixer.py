@@ -51,7 +51,7 @@ class LinearMixer(Mixer):
 
     def _from_row(self, own: Floats, kept: Mask, counts: Ints) -> Floats:
         """The row's score, corrected for the few free features."""
-        scores = (self._bias + own.sum(axis=1)).repeat(counts.sum(), axis=1)
+        scores: Floats = (self._bias + own.sum(axis=1)).repeat(counts.sum(), axis=1)
         starts = (np.cumsum(counts) - counts).tolist()
         for index, feature in np.argwhere(~kept).tolist():
             start, count = starts[index], counts[index]

@@ -1,0 +1,261 @@
+"""Principal reasons, against brute force on tiny models and each library's own `predict`."""
+
+import itertools
+import statistics
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import xenc
+from tiny import KINDS, Tiny
+from xenc_runner.core.mixing import Mixer
+from xenc_runner.core.point import Point
+from xenc_runner.families.registry import family_of
+
+
+def principal(model, rows, reference, **options):
+    with xenc.Explainer(model) as explainer:
+        return explainer.explain_many(
+            rows, kind="principal", reference=reference, jobs=1, **options
+        )
+
+
+def mixed(row, kept, other):
+    return tuple(row[f] if f in kept else other[f] for f in range(len(row)))
+
+
+def share(tiny, row, kept, reference, alpha=0):
+    meets = [tiny.meets(row, mixed(row, kept, other), alpha) for other in reference]
+    return sum(meets) / len(meets)
+
+
+def effect(tiny, row, features, reference):
+    others = [mixed(other, features, row) for other in reference]
+    if tiny.kind == "regression" or tiny.predict(row) == "reject":
+        mean = statistics.mean(tiny.scores(point)[0][0] for point in others)
+        return float(abs(tiny.scores(row)[0][0] - mean))
+    return float(tiny.distance(row, row) - statistics.mean(tiny.distance(row, p) for p in others))
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize("kind", KINDS)
+def test_figures_match_brute_force(kind, seed, tmp_path):
+    tiny = Tiny(kind, seed, tmp_path)
+    rows, reference = tiny.rows(8), tiny.rows(60)
+    records = principal(tiny.model, tiny.table(rows), tiny.table(reference), size=2, **tiny.options)
+    for row, record in zip(rows, records, strict=True):
+        assert (record.status, record.kind, record.reference_rows) == ("measured", "principal", 60)
+        assert len(record.features) <= 2 and "spare" not in record.features
+        assert record.precision == share(tiny, row, tiny.kept(record), reference)
+        assert record.base == share(tiny, row, set(), reference) <= record.precision
+        true = [effect(tiny, row, {tiny.names.index(name)}, reference) for name in record.features]
+        assert record.effects == pytest.approx(true, abs=1e-9)
+        assert record.effects == sorted(record.effects, reverse=True)
+        assert all(own >= 0 for own in record.effects)
+    verdicts = xenc.verify(
+        tiny.model, records, rows=tiny.table(rows), reference=tiny.table(reference)
+    )
+    assert [(own.verdict, own.unchecked) for own in verdicts] == [("recounted", [])] * 8
+
+
+@pytest.mark.parametrize("kind", ["binary", "multiclass", "linear"])
+def test_a_threshold_is_part_of_the_count(kind, tmp_path):
+    tiny = Tiny(kind, 1, tmp_path)
+    rows, reference = tiny.rows(8), tiny.rows(60)
+    records = principal(tiny.model, tiny.table(rows), tiny.table(reference), alpha=0.5)
+    for row, record in zip(rows, records, strict=True):
+        assert record.precision == share(tiny, row, tiny.kept(record), reference, alpha=0.5)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_precision_is_reached_or_the_record_says_not(kind, tmp_path):
+    tiny = Tiny(kind, 2, tmp_path)
+    rows, reference = tiny.rows(8), tiny.rows(50)
+    tables = tiny.table(rows), tiny.table(reference)
+    records = principal(tiny.model, *tables, precision=0.9, **tiny.options)
+    for row, record in zip(rows, records, strict=True):
+        supporting = [f for f in range(4) if effect(tiny, row, {f}, reference) >= -1e-12]
+        reaching = [
+            kept
+            for size in range(5)
+            for kept in itertools.combinations(supporting, size)
+            if share(tiny, row, kept, reference) >= 0.9
+        ]
+        assert record.precision == share(tiny, row, tiny.kept(record), reference)
+        if reaching:
+            assert record.status == "measured" and record.precision >= 0.9
+            assert len(record.features) <= len(reaching[0]) + 1
+        else:
+            assert record.status == "infeasible" and "0.9" in record.message
+
+
+def applicants(count, seed):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(count, 5)).round(2), columns=list("abcde"))
+    frame["job"] = pd.Categorical(random.choice(list("pqrstu"), count))
+    signal = frame.a + frame.b * frame.c - frame.d / 2 + frame.job.isin(["p", "s", "u"])
+    return frame, signal + random.normal(size=count)
+
+
+def encoded(estimator):
+    steps = make_column_transformer((OneHotEncoder(), ["job"]), remainder=StandardScaler())
+    return make_pipeline(steps, estimator)
+
+
+ESTIMATORS = {
+    "xgboost": (xgboost.XGBClassifier(n_estimators=20, enable_categorical=True, n_jobs=1), 2),
+    "lightgbm": (lightgbm.LGBMClassifier(n_estimators=8, verbose=-1, n_jobs=1), 3),
+    # Its trees have more splits than the kernel has slots, and its votes often tie.
+    "forest": (encoded(RandomForestClassifier(6, random_state=0)), 2),
+    "logistic": (encoded(LogisticRegression()), 3),
+    "ridge": (encoded(Ridge()), None),
+    "poisson": (
+        xgboost.XGBRegressor(
+            n_estimators=10, objective="count:poisson", enable_categorical=True, n_jobs=1
+        ),
+        None,
+    ),
+}
+
+
+@pytest.fixture(scope="module", params=ESTIMATORS)
+def fitted(request):
+    estimator, classes = ESTIMATORS[request.param]
+    frame, signal = applicants(2500, 0)
+    estimator.fit(
+        frame, signal.abs() if classes is None else pd.qcut(signal, classes, labels=False)
+    )
+    return estimator, xenc.load(estimator, data=frame), frame, classes is None
+
+
+def test_the_library_reproduces_every_precision(fitted):
+    estimator, model, reference, regression = fitted
+    rows, options = applicants(6, 1)[0], {"within": 0.25} if regression else {}
+    for index, record in enumerate(principal(model, rows, reference, size=3, **options)):
+        table = reference.copy()
+        for name in record.features:
+            table.loc[:, name] = rows[name][index]
+        predicted, own = estimator.predict(table), estimator.predict(rows)[index]
+        same = abs(predicted.astype(float) - own) <= 0.25 if regression else predicted == own
+        assert record.precision == same.mean() > record.base
+
+
+def test_each_familys_mixer_agrees_with_the_plain_one(fitted):
+    _, model, reference, _ = fitted
+    family, random = family_of(model.problem), np.random.default_rng(0)
+    numbers = xenc.tables.read_whole(reference, model.layout).numbers
+    cells = family.scorer.locate(numbers)
+    fast, plain = family.mixer(cells, numbers), Mixer(family.scorer, cells, numbers)
+    row = Point(cells[0], numbers[0])
+    for chance, counts in ((0.2, [256] * 3), (0.2, [2500]), (0.8, [1, 2100, 7]), (0, [40])):
+        kept = random.random((len(counts), 6)) < chance
+        gaps = fast.estimates(row, kept, np.array(counts))
+        gaps = np.abs(gaps - plain.estimates(row, kept, np.array(counts)))
+        assert gaps.max() <= fast.error(row) < 0.01
+
+
+@pytest.fixture(scope="module")
+def boosted():
+    frame, signal = applicants(1500, 2)
+    estimator = xgboost.XGBClassifier(
+        n_estimators=25, max_depth=4, enable_categorical=True, n_jobs=1
+    )
+    return estimator.fit(frame, signal > 0.5), frame
+
+
+def test_it_is_close_to_the_best_subset(boosted):
+    estimator, reference = boosted
+    rows, gaps = applicants(12, 3)[0], []
+    for index, record in enumerate(principal(estimator, rows, reference, size=2)):
+        tables = []
+        for kept in itertools.combinations(reference, 2):
+            tables.append(reference.copy())
+            for name in kept:
+                tables[-1].loc[:, name] = rows[name][index]
+        same = estimator.predict(pd.concat(tables)) == record.prediction
+        gaps.append(same.reshape(len(tables), -1).mean(axis=1).max() - record.precision)
+    assert statistics.fmean(gaps) < 0.01
+
+
+def test_the_references_order_and_earlier_calls_change_nothing(boosted):
+    estimator, reference = boosted
+    rows = applicants(10, 4)[0]
+    first = principal(estimator, rows, reference)
+    with xenc.Explainer(estimator) as explainer:
+        other = explainer.explain_many(rows, kind="principal", reference=reference[:200])
+        shuffled = reference.sample(frac=1, random_state=0)
+        again = explainer.explain_many(rows, kind="principal", reference=shuffled)
+    assert first == again != other
+
+
+def test_an_avoided_feature_is_named_only_where_it_must_be(boosted):
+    estimator, reference = boosted
+    rows = applicants(25, 5)[0]
+    assert sum("a" in record.features for record in principal(estimator, rows, reference)) > 10
+    for record in principal(estimator, rows, reference, avoid="a"):
+        assert record.avoid == ["a"] and record.precision > record.base
+    whole = principal(estimator, rows, reference, avoid="a", size=5)
+    reaching = principal(estimator, rows, reference, avoid="a", precision=0.9)
+    named = 0
+    for without, record in zip(whole, reaching, strict=True):
+        if "a" not in without.features and without.precision >= 0.9:
+            assert "a" not in record.features
+        named += "a" in record.features
+    assert 0 < named < 25
+
+
+def test_features_that_share_a_phrase_count_as_one(tmp_path):
+    tiny = Tiny("binary", 3, tmp_path)
+    rows, reference = tiny.rows(12), tiny.rows(60)
+    wording = {"f0": "first", "f2": "first", "f1": "second"}
+    records = principal(
+        tiny.model, tiny.table(rows), tiny.table(reference), size=1, wording=wording
+    )
+    paired = 0
+    for row, record in zip(rows, records, strict=True):
+        assert len(record.reasons) <= 1 and ("f0" in record.features) == ("f2" in record.features)
+        assert record.precision == share(tiny, row, tiny.kept(record), reference)
+        if "f0" in record.features:
+            paired += 1
+            assert record.effects == pytest.approx([effect(tiny, row, {0, 2}, reference)] * 2)
+    assert paired
+
+
+def test_a_decision_that_the_whole_reference_gets_has_no_reason(tmp_path):
+    tiny = Tiny("binary", 0, tmp_path)
+    row = tiny.rows(1)
+    record = principal(tiny.model, tiny.table(row), tiny.table(row * 3))[0]
+    assert (record.features, record.precision, record.status) == ([], 1, "measured")
+    assert "100.0% of the reference rows get the same decision anyway" in str(record)
+    assert "proved" not in str(record)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "needs --reference"),
+        ("--reference empty.csv", "no rows"),
+        ("--reference narrow.csv", "no column"),
+        ("--data train.csv --size 0", "--size is the most reasons"),
+        ("--data train.csv --precision 95", "--precision is a share"),
+        ("--data train.csv --avoid height", "'height' is not a feature"),
+        ("--data train.csv --certify", "no certificate"),
+        ("--data train.csv --radius 0.1", "--radius"),
+        ("--data train.csv --id applicant", "no column 'applicant'"),
+    ],
+)
+def test_bad_input_stops_the_run_before_any_output(run, tmp_path, words, message):
+    train = pd.read_csv("train.csv")
+    train[:0].to_csv("empty.csv", index=False)
+    train.drop(columns="area").to_csv("narrow.csv", index=False)
+    command = ["explain", "model.json", "rows.csv", "--kind", "principal", "-o", "out.jsonl"]
+    assert message in run(*command, *words.split(), status=2)
+    assert not list(tmp_path.glob("out*"))
