@@ -1,0 +1,94 @@
+"""What must be shown of a pair, over its whole region, for a property to hold."""
+
+from itertools import permutations
+from typing import NamedTuple, TypeAlias
+
+from xenc_encoder.decision import LOWER, REJECTED, UPPER, class_claim
+from xenc_runner.audit.pair import Pair
+from xenc_schemas.audit import Property
+from xenc_schemas.claim import DOWN, UP, Atom, Direction
+from xenc_schemas.model import Decision
+
+#: A score of the first model and one of the second, to be added.
+Directions: TypeAlias = tuple[Direction, Direction]
+
+
+class Crossing(NamedTuple):
+    """One way for the predictions to differ. Any one of these atoms rules it out.
+
+    `first` are about the first model and `second` about the second. The sum of the two leading
+    atoms is a change of score.
+    """
+
+    first: tuple[Atom, ...]
+    second: tuple[Atom, ...]
+
+    @property
+    def directions(self) -> Directions:
+        return self.first[0].direction, self.second[0].direction
+
+
+def opposite(direction: Direction) -> Direction:
+    return Direction(direction.minus, direction.plus)
+
+
+def compares_classes(asked: Property, decision: Decision) -> bool:
+    """Whether the property is about predicted classes, and not about scores."""
+    monotone = asked.increasing is not None or asked.decreasing is not None
+    return asked.within is None and decision.task != "regression" and not monotone
+
+
+def changes(pair: Pair, asked: Property) -> list[Directions]:
+    """The sums that are negative where a score moves as the property forbids."""
+    rules = [side.problem.model.decision for side in pair.sides]
+    if all(rule.task == "multiclass" for rule in rules):
+        classes = enumerate(rules[0].classes)
+        scores = [(Direction(k, None),) * 2 for k, own in classes if asked.of in (None, own)]
+    else:  # of two classes with a score each, the upper one's lead is the binary score
+        scores = [tuple(Direction(1, 0) if rule.task == "multiclass" else UP for rule in rules)]
+    falls = [(opposite(first), second) for first, second in scores]
+    rises = [(first, opposite(second)) for first, second in scores]
+    if asked.increasing is not None:
+        return falls
+    if pair.twins:  # unless the feature is raised, the two copies can trade places
+        return rises
+    return falls + rises
+
+
+def crossings(pair: Pair) -> list[Crossing]:
+    """Every way for the two predictions to differ. Two copies need only half of them."""
+    first, second = (side.problem.model.decision for side in pair.sides)
+    if len(first.classes) > 2:
+        return [
+            Crossing(_ruling_out(first, own, other), _ruling_out(second, other, own))
+            for own, other in permutations(range(len(first.classes)), 2)
+            if own < other or not pair.twins
+        ]
+    found = []
+    for (at_least, below), (other_at_least, other_below) in zip(
+        _edges(first), _edges(second), strict=True
+    ):
+        found.append(Crossing((at_least,), (other_below,)))
+        if not pair.twins:
+            found.append(Crossing((below,), (other_at_least,)))
+    return list(dict.fromkeys(found))
+
+
+def _ruling_out(decision: Decision, outcome: int, leader: int) -> tuple[Atom, ...]:
+    """For each other class, from `leader` on, the atom by which it beats this one."""
+    others = [k for k in range(len(decision.classes)) if k not in (outcome, leader)]
+    return tuple(
+        atom
+        for rival in (leader, *others)
+        for atom in class_claim(decision, rival)
+        if atom.direction.minus == outcome
+    )
+
+
+def _edges(decision: Decision) -> list[tuple[Atom, Atom]]:
+    """For the lower and the upper edge of any reject band, the atoms for above it and below it."""
+    (lower,), (upper,) = class_claim(decision, LOWER), class_claim(decision, UPPER)
+    if decision.reject is None:
+        return [(upper, lower), (upper, lower)]
+    inside = {atom.direction: atom for atom in class_claim(decision, REJECTED)}
+    return [(inside[UP], lower), (upper, inside[DOWN])]

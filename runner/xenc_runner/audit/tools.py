@@ -1,0 +1,43 @@
+"""The searches that an audit can call on. Each starts when it is first needed."""
+
+from contextlib import ExitStack
+from functools import cached_property
+
+from xenc_encoder.problem import Problem
+from xenc_runner.audit.difference import Difference
+from xenc_runner.audit.lockstep import LockStep
+from xenc_runner.audit.obligations import Directions
+from xenc_runner.audit.pair import Pair
+from xenc_runner.audit.parting import parting_trees
+from xenc_runner.audit.trees import Tree
+from xenc_runner.families.registry import family_of
+from xenc_runner.session.workspace import Workspace
+
+
+class Tools(ExitStack):
+    """A workspace for each of a pair's models and differences. Leaving it stops their solvers."""
+
+    def __init__(self, pair: Pair, solver: str) -> None:
+        super().__init__()
+        self.pair, self.solver = pair, solver
+        self._workspaces: dict[Problem, Workspace] = {}
+        self._differences: dict[Directions, Difference] = {}
+
+    @cached_property
+    def steps(self) -> LockStep:
+        return LockStep(self.pair)
+
+    @cached_property
+    def parting(self) -> list[Tree]:
+        return parting_trees(self.steps)
+
+    def difference(self, directions: Directions) -> Difference:
+        if directions not in self._differences:
+            self._differences[directions] = Difference(self.steps, directions)
+        return self._differences[directions]
+
+    def workspace(self, problem: Problem) -> Workspace:
+        if problem not in self._workspaces:
+            self._workspaces[problem] = workspace = Workspace(family_of(problem), self.solver)
+            self.enter_context(workspace.referee.oracle)
+        return self._workspaces[problem]
