@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from xenc_encoder.cells import Grid
+from xenc_encoder.families.addends import Addends
 from xenc_encoder.formats.milp import Builder, Sum
 from xenc_encoder.formats.smtlib import SmtLib
 from xenc_encoder.formats.wcnf import Wcnf
@@ -73,6 +74,10 @@ class Body(ABC):
     def spacing(self) -> Fraction | None:
         """A number of which every score is a multiple, if there is one."""
         return None
+
+    def addends(self) -> Addends:
+        """The scores as trees and terms, which is all that an audit needs of a family."""
+        raise UsageError("this kind of model cannot be audited")
 
     def live_leaves(self, box: Box) -> int:
         """How many leaves the box leaves undecided, by which a suite grades its files."""

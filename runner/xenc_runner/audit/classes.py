@@ -135,7 +135,9 @@ class Agreement(Obligation):
     def _mixture_holds(self, box: Box, factor: Fraction, start: Point) -> bool:
         first, second = self.crossing.directions
         parts = [Weighted(self.pair.first, first), Weighted(self.pair.second, second, factor)]
-        return factor > 0 and self._sum(factor).admits(Additive(self.pair, parts).least(box, start)[0])
+        return factor > 0 and self._sum(factor).admits(
+            Additive(self.pair, parts).least(box, start)[0]
+        )
 
     def _witness_near(self, points: list[Point], box: Box, budget: Budget) -> Point | None:
         """One of these points if its predictions differ, and now and then one found from them."""

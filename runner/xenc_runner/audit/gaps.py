@@ -99,17 +99,17 @@ def greatest_move(
     if known is not None:
         best, peak = max(move(pair, directions, known) for directions in changes), known
     for position, directions in enumerate(changes):
-        share = budget.share(1 / (len(changes) - position))
+        share = budget.part(1 / (len(changes) - position))
         difference = tools.difference(directions)
         tolerance = max(tolerance, difference.tolerance)
-        found = ask_sum(tools, difference, pair.region, Atom(UP, -best), share.share(0.5))
+        found = ask_sum(tools, difference, pair.region, Atom(UP, -best), share.part(0.5))
         if isinstance(found, Closed):
             limit = max(limit, best)
             continue
         start = witness_in(found) or point_in(
             pair.grid, pair.region, pair.grid.first_cells(pair.region.cells)
         )
-        floor, point, unknown = _lowest(tools, difference, pair.region, start, share.share(0.85))
+        floor, point, unknown = _lowest(tools, difference, pair.region, start, share.part(0.85))
         if (reached := move(pair, directions, point)) > best:
             best, peak = reached, point
         if unknown is not None:

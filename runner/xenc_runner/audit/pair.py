@@ -177,7 +177,4 @@ def cell_masks(grid: Grid, box: Box) -> list[int]:
     """For each feature, a whole number with a bit for each cell that the box allows."""
     whole = int.from_bytes(np.packbits(box.cells, bitorder="little").tobytes(), "little")
     starts = grid.start.tolist()
-    return [
-        (whole >> start) & ((1 << (end - start)) - 1)
-        for start, end in pairwise(starts)
-    ]
+    return [(whole >> start) & ((1 << (end - start)) - 1) for start, end in pairwise(starts)]

@@ -189,7 +189,10 @@ def _only_numbers(grid: Grid, box: Box, feature: int, numbers: Sequence[float]) 
     present = cells[grid.of(feature)][:-1]
     present &= np.isin(np.arange(len(present)), locate(grid.features[feature], np.array(numbers)))
     if numbers:
-        low[feature], high[feature] = max(low[feature], min(numbers)), min(high[feature], max(numbers))
+        low[feature], high[feature] = (
+            max(low[feature], min(numbers)),
+            min(high[feature], max(numbers)),
+        )
     return tidy(grid, Box(cells, low, high, box.whole))
 
 

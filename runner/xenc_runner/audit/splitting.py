@@ -47,7 +47,9 @@ def by_number(pair: Pair, box: Box, feature: int, low: float, high: float) -> Ha
         end, start = low, math.nextafter(low, math.inf)
     highs, lows = box.high.copy(), box.low.copy()
     highs[feature], lows[feature] = end, start
-    lower, upper = (tidy(pair.grid, own) for own in (box._replace(high=highs), box._replace(low=lows)))
+    lower, upper = (
+        tidy(pair.grid, own) for own in (box._replace(high=highs), box._replace(low=lows))
+    )
     return Halves(Step("cut", feature, at=(float(end), float(start))), lower, upper)
 
 
@@ -107,7 +109,9 @@ def disputed(pair: Pair, crossing: Crossing, one: Point, other: Point) -> int | 
         pair.sides, crossing, (one, other), (other, one), strict=True
     ):
         assert own.numbers is not None and given.numbers is not None
-        cells, numbers = (np.tile(part, (len(features) + 1, 1)) for part in (own.cells, own.numbers))
+        cells, numbers = (
+            np.tile(part, (len(features) + 1, 1)) for part in (own.cells, own.numbers)
+        )
         cells[np.arange(len(features)), features] = given.cells[features]
         numbers[np.arange(len(features)), features] = given.numbers[features]
         rooms = room(side.scores(cells, numbers).exact, atoms)

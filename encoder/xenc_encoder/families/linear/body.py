@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from xenc_encoder.cells import Grid
+from xenc_encoder.families.addends import NO_TREES, Addends
 from xenc_encoder.families.body import Body
 from xenc_encoder.families.linear import milp, pullback, smt
 from xenc_encoder.families.linear.coefficients import Coefficients
@@ -66,6 +67,10 @@ class LinearBody(Body):
 
     def rounding_bound(self, domain: Box) -> float:
         return self.coefficients.rounding_bound(domain)
+
+    def addends(self) -> Addends:
+        own = self.coefficients
+        return Addends(own.biases, NO_TREES, own.weights, own.constants)
 
     def smt_assertions(self, writer: SmtLib) -> Iterator[str]:
         return smt.assertions(self.coefficients, writer)

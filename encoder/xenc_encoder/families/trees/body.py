@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from xenc_encoder.cells import Grid
+from xenc_encoder.families.addends import Addends
 from xenc_encoder.families.body import Body
 from xenc_encoder.families.trees import milp, pullback, smt, walking
 from xenc_encoder.families.trees.forest import Forest
@@ -65,6 +66,14 @@ class TreeBody(Body):
     @cached_property
     def spacing(self) -> Fraction:
         return Fraction(self.forest.step) / self.divisor
+
+    def addends(self) -> Addends:
+        ensemble, outputs = self.forest.ensemble, len(self.forest.ensemble.bias)
+        weights, constants = (
+            np.zeros((len(self.used), outputs)),
+            np.zeros((len(self.grid), outputs)),
+        )
+        return Addends(np.array(ensemble.bias, dtype=float), ensemble, weights, constants)
 
     def live_leaves(self, box: Box) -> int:
         counts = np.bincount(self.forest.leaf_tree, self.forest.reachable(box.cells)[1])
