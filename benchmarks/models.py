@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn import datasets
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
@@ -40,6 +41,7 @@ def recipes() -> Iterator[tuple[str, Any, tuple[Any, Any]]]:
     digits = datasets.load_digits(return_X_y=True, as_frame=True)
     narrow = synthetic(20_000, 12, 8)
     yield "lightgbm", LGBMClassifier(verbose=-1), narrow
+    yield "catboost", CatBoostClassifier(verbose=0, allow_writing_files=False), narrow
     yield "histogram", HistGradientBoostingClassifier(random_state=0), cancer
     yield "forest", RandomForestClassifier(random_state=0), cancer
     yield "forest_depth6", RandomForestClassifier(50, max_depth=6, random_state=0), narrow

@@ -1,13 +1,17 @@
 """Every supported estimator, against its own library's `predict`."""
 
 import math
+import subprocess
+import sys
 import warnings
 from functools import cache
 
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+import sklearn
 import xgboost as xgb
 from sklearn import ensemble, linear_model, preprocessing, svm, tree
 from sklearn.compose import make_column_transformer
@@ -17,6 +21,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 
 import xenc
+from xenc_encoder.readers import sklearn_trees
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 COLOURS = ["red", "NA", "blue", "green", "grey"]
@@ -375,3 +380,182 @@ def test_what_cannot_be_read_exactly_is_refused_by_name(make, target, named):
         estimator = make().fit(*data("", target))
     with pytest.raises(xenc.UnsupportedModelError, match=named):
         xenc.load(estimator)
+
+
+def agrees(estimator, rows, given=None, **options):
+    records = xenc.load(estimator, **options).predict(rows if given is None else given)
+    assert [record.prediction for record in records] == estimator.predict(rows).tolist()
+
+
+@pytest.mark.parametrize("wrap", [lambda inner: GridSearchCV(inner, {}, cv=2), make_pipeline])
+def test_sparse_zeros_are_missing_to_xgboost_inside_any_wrapper(wrap):
+    frame, labels = data("zeros text", "binary")
+    agrees(prepared(wrap(boosted()), sparse_threshold=1).fit(frame, labels), frame)
+
+
+def test_a_zero_that_an_imputer_stores_in_a_sparse_matrix_is_present():
+    frame, _ = data("gaps zeros text", "binary")
+    encoder = (preprocessing.OneHotEncoder(), ["colour"])
+    steps = make_column_transformer(encoder, remainder="passthrough", sparse_threshold=1)
+    estimator = make_pipeline(steps, SimpleImputer(strategy="constant"), boosted())
+    agrees(estimator.fit(frame, frame["a"].isna()), frame)
+
+
+def test_none_is_a_category_of_its_own_to_histogram_boosting():
+    colours = np.random.default_rng(0).choice(["red", "blue", None], 300).tolist()
+    rows = pl.DataFrame({"colour": pl.Series(colours, dtype=pl.Categorical)})
+    estimator = ensemble.HistGradientBoostingClassifier(**SHORT, learning_rate=1.0)
+    estimator.fit(rows, [colour is None for colour in colours])
+    agrees(
+        estimator, pl.DataFrame({"colour": pl.Series([None, "red", "pink"], dtype=pl.Categorical)})
+    )
+
+
+def test_an_imputer_fitted_on_float32_fills_in_float32():
+    frame, _ = data("gaps", "binary")
+    estimator = make_pipeline(SimpleImputer(), preprocessing.StandardScaler(), boosted())
+    agrees(estimator.fit((frame + 5).astype("f4"), frame["a"].isna()), frame + 5)
+
+
+def test_lightgbm_labels_go_to_their_own_column_or_the_table_is_asked_for(tmp_path):
+    rng = np.random.default_rng(0)
+    band, branch = rng.integers(1, 5, 400), rng.integers(0, 4, 400)
+    rows = pd.DataFrame({"band": pd.Categorical(band, ordered=True), "branch": branch})
+    estimator = light().fit(rows, (band > 2) ^ (branch == 1), categorical_feature=["branch"])
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    with pytest.raises(xenc.UnsupportedModelError, match="`data=`"):
+        xenc.load(estimator)
+    for table in (rows, tmp_path / "rows.csv"):
+        agrees(estimator, rows, tmp_path / "rows.csv", data=table)
+
+
+@pytest.mark.parametrize(
+    "make", [linear_model.RidgeClassifier, lambda: OneVsRestClassifier(svm.LinearSVC()), boosted]
+)
+def test_a_multilabel_model_is_refused(make):
+    frame, _ = data("", "binary")
+    with pytest.raises(xenc.UnsupportedModelError, match="several targets"):
+        xenc.load(make().fit(frame, (frame[["a", "d", "e"]] > 0).to_numpy() * 1))
+
+
+def test_a_tie_between_one_vs_rest_classes_follows_the_installed_version():
+    frame, labels = data("", "multi")
+    estimator = OneVsRestClassifier(svm.LinearSVC(fit_intercept=False)).fit(frame, labels)
+    model = xenc.load(estimator, data=frame)
+    with xenc.Explainer(model) as explainer:
+        record = explainer.explain(frame[:1] * 0, certify=True)
+    assert record.prediction == estimator.predict(frame[:1] * 0)[0]
+    assert xenc.verify(model, [record])[0].verdict == "certified"
+
+
+@pytest.mark.skipif(
+    "multi_class" not in linear_model.LogisticRegression().get_params(),
+    reason="scikit-learn 1.8 has no multi_class; the oldest libraries' run covers it",
+)
+def test_the_links_of_older_logistic_regressions():
+    frame, labels = data("", "binary")
+    doubled = linear_model.LogisticRegression(multi_class="multinomial").fit(frame, labels)
+    chances = [record.probability for record in xenc.load(doubled).predict(frame)]
+    assert chances == pytest.approx(doubled.predict_proba(frame).max(axis=1))
+    normalised = linear_model.LogisticRegression(multi_class="ovr").fit(*data("", "multi"))
+    assert xenc.load(normalised).predict(frame)[0].probability is None
+
+
+def test_an_older_library_is_refused_by_name(monkeypatch):
+    estimator = tree.DecisionTreeClassifier().fit(*data("", "binary"))
+    monkeypatch.setattr(sklearn, "__version__", "1.5.2")
+    with pytest.raises(
+        xenc.UnsupportedModelError, match=r"scikit-learn 1\.5\.2 is older than 1\.6"
+    ):
+        xenc.load(estimator)
+
+
+@pytest.mark.parametrize(
+    "name", ["forest-shallow", "boosting", "histogram-multi", "pipe-xgb", "lgb"]
+)
+@pytest.mark.parametrize("number", [math.inf, -math.inf, 1e39, 3.4028235e38])
+def test_a_row_is_an_error_just_where_its_library_raises(name, number):
+    make, features, target = CASES[name]
+    frame, labels = data(features, target)
+    estimator, row = make().fit(frame, labels), frame[:1].assign(a=number)
+    try:
+        expected = estimator.predict(row)[0]
+    except ValueError:
+        expected = None
+    (record,) = xenc.load(estimator).predict(row)
+    assert (record.prediction, record.status == "error") == (expected, expected is None)
+
+
+@pytest.mark.parametrize("name", ["forest-shallow", "boosting-real", "pipe-forest"])
+def test_the_loading_check_catches_a_cut_that_is_one_double_off(name, monkeypatch):
+    make, features, target = CASES[name]
+    estimator, exact = make().fit(*data(features, target)), sklearn_trees.float32_cuts
+    monkeypatch.setattr(
+        sklearn_trees, "float32_cuts", lambda *a, **k: np.nextafter(exact(*a, **k), np.inf)
+    )
+    with pytest.raises(xenc.UnsupportedModelError, match=r"would misread.*for the row \{'a': "):
+        xenc.load(estimator)
+
+
+@pytest.mark.parametrize(
+    ("method", "altered", "what"),
+    [
+        ("predict", lambda found: 1 - found, "class"),
+        ("predict_proba", lambda found: found**1.01, "probabilities"),
+        ("decision_function", lambda found: found + 1e-4, "score"),
+    ],
+)
+def test_the_loading_check_catches_an_altered_estimator(method, altered, what):
+    estimator = linear_model.LogisticRegression().fit(*data("", "binary"))
+    original = getattr(estimator, method)
+    setattr(estimator, method, lambda rows: altered(original(rows)))
+    with pytest.raises(xenc.UnsupportedModelError, match=f"gives the {what}"):
+        xenc.load(estimator)
+
+
+def test_loading_a_live_estimator_needs_no_compiled_code():
+    script = """
+import sys, xenc
+from sklearn.tree import DecisionTreeClassifier
+xenc.load(DecisionTreeClassifier().fit([[0], [1]], [0, 1]))
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
+
+
+def test_a_lightgbm_file_is_truncated_only_if_it_lacks_part_of_a_tree(tmp_path):
+    frame, labels = data("", "binary")
+    estimator = light().fit(frame, labels)
+    text, path = estimator.booster_.model_to_string(), tmp_path / "model.txt"
+    for last in ("\nend of trees", "\nparameters:", "\nend of parameters"):
+        path.write_text(text[: text.index(last)])
+        predicted = [record.prediction for record in xenc.load(path).predict(frame)]
+        assert predicted == estimator.predict(frame).tolist()
+    for last in ("Tree=7", "shrinkage"):
+        path.write_text(text[: text.rindex(last)])
+        with pytest.raises(xenc.ModelError, match="truncated"):
+            xenc.load(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"\0\0\0?" + bytes(132) + b"\6" + bytes(7) + b"gbtree\xff", "XGBoost's old binary"),
+        (b"CBM1" + bytes(20), "CatBoost's binary"),
+        (b"\x89HDF\r\n\x1a\n" + bytes(20), "a binary file in no format"),
+    ],
+)
+def test_a_binary_file_is_named_for_what_it_is(content, cause, tmp_path):
+    (tmp_path / "model.bin").write_bytes(content)
+    with pytest.raises(xenc.UnsupportedModelError, match=cause):
+        xenc.load(tmp_path / "model.bin")
+
+
+def test_a_single_expectile_is_a_plain_regression(tmp_path):
+    """XGBoost 3.3 writes it just as it writes a squared error, under another name."""
+    frame, target = data("", "real")
+    estimator, path = boosted(objective="reg:squarederror").fit(frame, target), tmp_path / "m.json"
+    estimator.save_model(path)
+    path.write_text(path.read_text().replace("reg:squarederror", "reg:expectileerror"))
+    predicted = [record.prediction for record in xenc.load(path).predict(frame)]
+    assert predicted == estimator.predict(frame).tolist()

@@ -15,7 +15,9 @@ from xenc_schemas.errors import UnsupportedModelError
 from xenc_schemas.formula import evaluate
 from xenc_schemas.model import Linear
 
-_exact = np.frompyfunc(Fraction, 1, 1)
+
+def _exact(numbers: Array) -> Array:
+    return np.asarray(np.frompyfunc(Fraction, 1, 1)(numbers))
 
 
 def linear_over(inner: Coefficients, grid: Grid, sources: Sequence[Source]) -> Linear:
@@ -59,5 +61,5 @@ def _added(inner: Coefficients, index: int, source: Source) -> Array:
     factors = [Fraction(number if math.isfinite(number) else 0) for number in numbers]
     if source.affine is not None:  # the last entry is the missing cell, which has a number
         factors[:-1] = [source.affine[1]] * len(source.cells)
-    products = np.outer(factors, _exact(inner.weights[index]))
+    products = np.outer(np.array(factors), _exact(inner.weights[index]))
     return np.asarray(products + _exact(own[locate(feature, source.values)]))

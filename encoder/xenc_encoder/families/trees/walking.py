@@ -3,7 +3,7 @@
 import numpy as np
 
 from xenc_encoder.families.trees.forest import Forest
-from xenc_schemas.base import Floats, Ints
+from xenc_schemas.base import Array, Floats, Ints
 
 _WALKS_AT_ONCE = 2**16
 
@@ -14,10 +14,10 @@ def library_scores(forest: Forest, cells: Ints) -> Floats:
     if ensemble.rival_leaves is not None:
         values, bias = np.column_stack((values, ensemble.rival_leaves)), [*bias, *bias]
     values = values.astype(ensemble.arithmetic)
-    sums = np.tile(np.array(bias, dtype=ensemble.arithmetic), (len(cells), 1))
+    sums: Array = np.tile(np.array(bias, dtype=ensemble.arithmetic), (len(cells), 1))
     for output, leaves in zip(ensemble.outputs, _leaves_reached(forest, cells), strict=True):
         sums[:, output : output + values.shape[1]] += values[leaves]
-    return sums.astype(float) / ensemble.divisor
+    return np.asarray(sums, dtype=float) / ensemble.divisor
 
 
 def _leaves_reached(forest: Forest, cells: Ints) -> Ints:
@@ -34,7 +34,7 @@ def _leaves_reached(forest: Forest, cells: Ints) -> Ints:
     return (~nodes).reshape(len(forest), len(cells))
 
 
-def _sides(forest: Forest, cells: Ints) -> Ints:
+def _sides(forest: Forest, cells: Ints) -> Array:
     """By test and row, 1 if the row goes right."""
     by_feature = np.ascontiguousarray(cells.T, dtype=np.int32)
     sides = np.zeros((len(forest.test_feature), len(cells)), dtype=np.uint8)
@@ -46,4 +46,4 @@ def _sides(forest: Forest, cells: Ints) -> Ints:
         inside = (runs[:, :1] <= own) & (own < runs[:, 1:])
         distinct, firsts = np.unique(tests, return_index=True)
         sides[distinct] |= np.logical_or.reduceat(inside, firsts)
-    return sides  # type: ignore[return-value]
+    return sides

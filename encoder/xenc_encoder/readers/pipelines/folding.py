@@ -47,7 +47,8 @@ def fold(trace: Trace, inner: Reading) -> Reading:
         for column, table, refused in zip(step.inputs, given, answer.refused, strict=True):
             raws[column.raw].refuse(table, refused)
 
-    features, sources = [], {}
+    features = []
+    sources: dict[int, Source] = {}
     for own in raws:
         features.append(own.finish([tables[column] for _, column, _ in own.outputs]))
         sources.update(zip((index for index, _, _ in own.outputs), own.sources, strict=True))
@@ -132,7 +133,7 @@ class _RawColumn:
 
     def _categorical(self) -> Feature:
         categories = self.feature.categories or []
-        other, missing, other_blank = len(categories) + np.arange(3)
+        other, missing, other_blank = range(len(categories), len(categories) + 3)
         blanks_differ = self.refused[missing] != self.refused[other_blank] or (
             not self.refused[missing]
             and any(_differs(source, missing, other_blank) for source in self.sources)

@@ -201,7 +201,7 @@ def _numpy_operation(function: object, keywords: dict[str, Any]) -> Operation | 
     if function is np.clip:
         low = keywords.get("a_min", keywords.get("min"))
         high = keywords.get("a_max", keywords.get("max"))
-        if np.ndim(low) or np.ndim(high):
+        if hasattr(low, "__len__") or hasattr(high, "__len__"):
             return None
         ends = [-np.inf if low is None else low, np.inf if high is None else high]
         return Operation("clip", np.clip(ends, -_GREATEST, _GREATEST).tolist())
