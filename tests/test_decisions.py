@@ -12,10 +12,11 @@ from scipy.special import expit, softmax
 
 from xenc import UsageError
 from xenc_encoder import decision as rules
+from xenc_encoder.floats import libm
 from xenc_runner.explain import claims
 from xenc_runner.explain.request import Request
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
-from xenc_schemas.formula import Operation
+from xenc_schemas.formula import Operation, evaluate
 from xenc_schemas.model import Decision, Ensemble, Feature, Model
 
 CALIBRATED = [Operation("scale", [2.0, -1.0]), Operation("logistic")]
@@ -347,4 +348,71 @@ def test_an_mct_is_rounded_to_the_safe_side():
     assert claims.guarantee(binary(), {DOWN: tenth}) == {"mct": -below}
     assert claims.guarantee(regression, {UP: tenth, DOWN: -3 * tenth}) == {
         "mct": [below, math.nextafter(0.3, 1)]
+    }
+
+
+def test_a_float32_softmax_rounds_at_each_step():
+    """The reference keeps each step in float32; the third class moves the sum, and so the tie."""
+    decision, expf = three("softmax", compares_probabilities=True), np.vectorize(libm("expf"))
+    rng = np.random.default_rng(0)
+    first = rng.uniform(0.1, 0.9, 600).astype(np.float32)
+    rows = np.column_stack(
+        (first, np.nextafter(first, np.float32(1)), -rng.random(600, np.float32))
+    )
+    powers = expf(rows - rows.max(axis=1, keepdims=True)).astype(np.float32)
+    total = powers.astype(float).sum(axis=1, keepdims=True).astype(np.float32)
+    expected = (powers / total).argmax(axis=1)
+    assert set(expected) == {0, 1}
+    assert (rules.outcomes(model(decision, "float32"), rows.astype(float)) == expected).all()
+
+
+def test_sigmoids_tie_in_the_librarys_arithmetic_alone():
+    decision = three("sigmoids", compares_probabilities=True)
+    assert outcome(decision, 20, 20.5, 0, arithmetic="float32") == 0
+    assert outcome(decision, 20, 20.5, 0) == 1
+
+
+def test_a_float32_link_sets_a_regressions_threshold_and_band():
+    decision = Decision("regression", link="exp")
+    moved = rules.with_threshold(model(decision, "float32"), 4.0).decision
+    assert moved.task == "binary"
+    assert libm("expf")(moved.cutoff) <= 4 < libm("expf")(math.nextafter(moved.cutoff, 9))
+    assert meets(claims.band(problem(decision, "float32"), "region", 0.0, 2.0, exact(2.0)), 2.0)
+
+
+@pytest.mark.parametrize("link", ["none", "logistic", "exp", "square"])
+def test_a_link_as_a_formula(link):
+    decision = Decision("regression", link=link, link_divisor=2)
+    value = rules.regression_value(decision, "float64", -0.3)
+    assert evaluate(rules.link_formula(decision, narrow=False), -0.3) == pytest.approx(
+        value, rel=1e-15
+    )
+    assert evaluate(rules.link_formula(decision, narrow=True), -0.3) == float(np.float32(value))
+    assert rules.link_formula(Decision("regression"), narrow=True) == []
+
+
+def test_thresholds_at_their_least():
+    assert threshold(binary(boundary=1.0, cutoff=0.5), 5.0, alpha=0.0) == (Atom(UP, 1),)
+    nearly = 0.25 + 2**-52
+    assert threshold(binary("probability", cutoff=0.5), nearly, confidence=0.75) == (
+        Atom(DOWN, -nearly),
+    )
+    assert claims.edges(Decision("regression"), 0) == {UP: 0, DOWN: 0}
+    assert threshold(binary("logistic"), 3.0, confidence=0.75) == (Atom(UP, math.log(3)),)
+
+
+def test_a_softmax_claim_errs_on_the_confident_side():
+    claim = threshold(three("softmax"), 0.0, 3.0, 1.0, confidence=0.8)
+    assert 1 / (1 + sum(math.exp(-atom.bound) for atom in claim)) > 0.8
+
+
+def test_several_classes_mct_is_the_least_lead():
+    least = {
+        Direction(1, 0): Fraction(5),
+        Direction(1, 2): Fraction(4),
+        Direction(1, None): Fraction(1),
+    }
+    assert claims.guarantee(three("sigmoids"), least) == {
+        "mct": 4,
+        "confidence": pytest.approx(expit(1)),
     }
