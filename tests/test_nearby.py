@@ -12,7 +12,7 @@ from near import Near
 from tiny import KINDS, Tiny, booster, close, inside, point_of
 
 PROVED_KINDS = ("abductive", "minimum", "inflated", "contrastive")
-FIXTURES = Path(__file__).parent / "fixtures/v2"
+FIXTURES = Path(__file__).parent / "fixtures/v2/nearby"
 
 
 def stripped(record):
@@ -225,6 +225,29 @@ def test_a_certificate_holds_the_limits_to_the_domains_moves(limits, tmp_path):
     model = stump(tmp_path, {"up": 1, "down": 1})
     record = xenc.Explainer(model).explain({"x": 3}, certify=True).to_dict()
     assert xenc.verify(model, [record | {"limits": limits}])[0].verdict == "refused"
+
+
+def test_a_radius_is_checked_against_its_reference(tmp_path):
+    model, reference, rows = stump(tmp_path, {}), {"x": [*range(10)]}, {"x": [2]}
+    record = xenc.Explainer(model).explain(rows, radius=0.2, reference=reference, certify=True)
+    for data, beside in ((record.to_dict(), {}), (stripped(record), {"rows": rows})):
+        (honest,) = xenc.verify(model, [data], reference=reference, **beside)
+        (shrunk,) = xenc.verify(
+            model, [data | {"limits": between(1, 3)}], reference=reference, **beside
+        )
+        assert (honest.unchecked, shrunk.message) == ([], "its limits on 'x' are not the row's")
+
+
+def test_stored_files_of_version_2_open_whole():
+    for name in ("model.json", "bundle"):
+        model, path = xenc.load(FIXTURES / name), FIXTURES / "results.jsonl"
+        assert {found.verdict for found in xenc.verify(model, path)} == {"certified"}
+        again = xenc.load(model, domain=FIXTURES / "domain.json")
+        assert again.record == model.record
+        for stored in xenc.results.read(path):
+            row = dict(zip(model.features, stored["certificate"]["row"], strict=True))
+            if "radius" not in stored:
+                assert xenc.Explainer(model).explain(row).limits == stored["limits"]
 
 
 def test_every_rendering_says_that_the_proof_is_narrowed(run):

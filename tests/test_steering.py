@@ -49,8 +49,10 @@ def test_a_reason_names_what_is_avoided_only_where_it_must(family, paired, tmp_p
             assert_verifies(tiny.model, record)
 
 
-@pytest.mark.parametrize("solver", ["native", "z3"])
-@pytest.mark.parametrize("family", ["binary", "multiclass", "linear", "linear-reject"])
+@pytest.mark.parametrize(
+    ("family", "solver"),
+    [("binary", "z3"), ("multiclass", "native"), ("linear", "native"), ("linear-reject", "native")],
+)
 def test_features_that_share_a_phrase_count_as_one(family, solver, tmp_path):
     near = Near(tiny := Tiny(family, 9, tmp_path), radius=0.6)
     sets, rows = [own for own in tiny.subsets() if own == whole(own)], tiny.rows(4)

@@ -66,6 +66,10 @@ class Recounter:
             agrees = math.isclose(stated, own, rel_tol=1e-9, abs_tol=tolerance)
             require(agrees, f"the effect of {name!r} is {own}, not {stated}")
 
+    def point(self, values: list[Value]) -> Point:
+        """A whole row, as a certificate has it."""
+        return self._stand_in(list(range(len(values))), values)
+
     def _measurer(self, record: Explanation, row: Point) -> Measurer:
         together = tuple(tuple(self._positions(group)) for group in record.together or ())
         outcome = self._outcome(record)

@@ -23,6 +23,7 @@ from xenc_runner.session.rows import Rows
 from xenc_runner.session.workspace import Workspace
 from xenc_runner.verify import standins
 from xenc_runner.verify.checker.semantics import Refusal, require
+from xenc_runner.verify.limits import OF_THE_ROW
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import atom_of
 from xenc_schemas.claim import Question
@@ -91,7 +92,7 @@ class Resolver:
         if self.regression:
             unchecked.append("prediction")
         if not {*limits, *workspace.regions.moves} <= set(known):
-            unchecked.append("that its limits are the row's")
+            unchecked.append(OF_THE_ROW)
         if self._widened_elsewhere(case, record, kept):
             unchecked.append(_WIDENED)
         if record.kind == "contrastive":

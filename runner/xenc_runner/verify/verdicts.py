@@ -12,9 +12,11 @@ from msgspec.structs import replace
 from xenc_encoder.domain import summarise
 from xenc_encoder.labels import find_features
 from xenc_encoder.readers.groups import with_ranges
+from xenc_runner.core.point import Point
 from xenc_runner.verify import stated
 from xenc_runner.verify.checker.record import Checker
 from xenc_runner.verify.checker.semantics import Refusal, Undecided, require
+from xenc_runner.verify.limits import OF_THE_ROW, LimitsCheck
 from xenc_runner.verify.recounting import Recounter
 from xenc_runner.verify.stated import Stated
 from xenc_runner.verify.tying import Roster, Tie
@@ -50,6 +52,13 @@ class Verifier:
         self.roster, self.recounter = roster, recounter
         self.model, self.solve, self.fingerprint = model, solve, fingerprint(model)
         self._last_checker: Checker | None = None
+        self._limits: LimitsCheck | None = None
+        if recounter is not None:
+            self._limits = LimitsCheck(
+                recounter.predictor.problem, recounter.find, recounter.reference
+            )
+        elif roster is not None:
+            self._limits = LimitsCheck(roster.scored.problem, roster.find, None)
 
     def verdict(self, data: Any) -> Verdict:
         """`data` is a record as plain data, or the error met in reading it."""
@@ -72,9 +81,10 @@ class Verifier:
             "it is for another model or decision rule; give the options that explain had",
         )
         if self.roster is None:
-            return _with_id(self._of_reason(given, None), record.id)
+            verdict = self._with_limits_checked(self._of_reason(given, None), record, None)
+            return _with_id(verdict, record.id)
         tie = self.roster.tie(given)
-        verdict = self._of_reason(given, tie)
+        verdict = self._with_limits_checked(self._of_reason(given, tie), record, tie.point)
         checked = set(tie.checked)
         if record.effects is not None and self.recounter is not None and tie.point is not None:
             self.recounter.effects(record, tie.point)
@@ -85,6 +95,21 @@ class Verifier:
         message = "; ".join(filter(None, [verdict.message, tie.note])) or None
         row_id = tie.row_id if record.id is None else record.id
         return _with_id(replace(verdict, message=message, unchecked=unchecked), row_id)
+
+    def _with_limits_checked(
+        self, verdict: Verdict, record: Explanation, row: Point | None
+    ) -> Verdict:
+        if self._limits is None or not {"radius", OF_THE_ROW} & set(verdict.unchecked):
+            return verdict
+        certificate = record.certificate
+        if record.domain is None or (certificate and certificate.domain != self.model.domain):
+            return verdict  # limits lie within a domain, and the record's is not this model's
+        if row is None and certificate is not None and self.recounter is not None:
+            row = self.recounter.point(certificate.row)
+        if row is None:
+            return verdict
+        checked = self._limits.check(record, row)
+        return replace(verdict, unchecked=[own for own in verdict.unchecked if own not in checked])
 
     def _of_reason(self, given: Stated, tie: Tie | None) -> Verdict:
         record = given.record
