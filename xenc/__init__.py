@@ -1,5 +1,7 @@
 """Compile a trained model into solver files, and prove why it decides as it does."""
 
+from xenc.auditing import audit, audit_query
+from xenc.audits import Audit, Audits
 from xenc.benchmarking import bench
 from xenc.explainer import Explainer
 from xenc.explanations import Explanations
@@ -33,6 +35,8 @@ __all__ = [
     "Answer",
     "Atom",
     "Attribution",
+    "Audit",
+    "Audits",
     "Box",
     "Bundle",
     "Direction",
@@ -59,6 +63,8 @@ __all__ = [
     "Verdict",
     "Violated",
     "XencError",
+    "audit",
+    "audit_query",
     "bench",
     "compile",
     "load",

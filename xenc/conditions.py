@@ -91,6 +91,25 @@ def range_words(name: str, allowed: Range) -> str:
     return f"{_name_words(name)} {words}"
 
 
+def typed_words(name: str, allowed: Range) -> str:
+    """As `range_words`, but an end that a strict bound gave is shown as that bound."""
+    relations = []
+    for end, outward in ((allowed.low, -math.inf), (allowed.high, math.inf)):
+        beyond = value(math.nextafter(end, outward))
+        is_strict = len(beyond) + 3 < len(value(end)) or abs(end) == math.ulp(0)
+        relations.append(("<", beyond) if is_strict else ("<=", value(end)))
+    (after_low, low), (before_high, high) = relations
+    if allowed.categories is not None or "<" not in (after_low, before_high):
+        return range_words(name, allowed)
+    if allowed.high == math.inf:
+        words = f"{_name_words(name)} > {low}"
+    elif allowed.low == -math.inf:
+        words = f"{_name_words(name)} < {high}"
+    else:
+        words = f"{low} {after_low} {_name_words(name)} {before_high} {high}"
+    return f"{words} or {_MISSING}" if allowed.missing else words
+
+
 def _split(text: str, separator: str) -> list[str]:
     """The parts between the separators that are outside quotes. A quote opens only a word."""
     parts, start = [], 0

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from xenc_schemas.audit import Audit
 from xenc_schemas.certificate import Certificate
 from xenc_schemas.domain import Domain
 from xenc_schemas.manifest import Manifest, SuiteIndex
@@ -14,6 +15,7 @@ from xenc_schemas.result import Attribution, Explanation, Prediction, Verdict
 
 FORMATS = {
     "attribution": Attribution,
+    "audit": Audit,
     "certificate": Certificate,
     "domain": Domain,
     "linear": LinearFile,

@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 import xenc
-from xenc.cli import benchmarks, explaining, files
+from xenc.cli import auditing, benchmarks, explaining, files
 from xenc.cli.flags import with_flags
 from xenc.cli.terminal import printable
 from xenc_schemas.errors import XencError
@@ -93,6 +93,7 @@ for _command in (
     explaining.check,
     explaining.enumerate_all,
     explaining.tradeoff,
+    auditing.audit,
     files.verify,
     files.report,
     files.query,

@@ -16,7 +16,7 @@ from xenc_runner.audit.branching import Closed, Finding, Obligation
 from xenc_runner.audit.descent import descend, judged
 from xenc_runner.audit.gaps import ask_sum
 from xenc_runner.audit.obligations import Crossing
-from xenc_runner.audit.pair import cell_masks, point_in
+from xenc_runner.audit.pair import cell_masks
 from xenc_runner.audit.tools import Tools
 from xenc_runner.audit.weighing import Weigher
 from xenc_runner.core.answers import Holds, Unknown, Violated, witness_in
@@ -33,8 +33,8 @@ Attempt = Callable[[Budget], Closed | Violated | Unknown]
 
 
 class Agreement(Obligation):
-    def __init__(self, tools: Tools, crossing: Crossing) -> None:
-        super().__init__(tools.pair.region)
+    def __init__(self, tools: Tools, region: Box, crossing: Crossing) -> None:
+        super().__init__(region)
         self.tools, self.pair, self.crossing = tools, tools.pair, crossing
         decisions = (side.problem.model.decision for side in self.pair.sides)
         self.parting = tools.parting if parting.decide_alike(*decisions) else parting.EVERYWHERE
@@ -45,7 +45,7 @@ class Agreement(Obligation):
         live = parting.still_parting(self.parting, cell_masks(pair.grid, box))
         if not live:
             return Closed(Step("same"))
-        start = point_in(pair.grid, box, pair.grid.first_cells(box.cells))
+        start = pair.any_point(box)
         attempts: dict[str, Attempt] = {
             "first": partial(self._ask_side, 0, box, start),
             "second": partial(self._ask_side, 1, box, start),

@@ -8,7 +8,7 @@ from xenc_runner.audit import splitting
 from xenc_runner.audit.branching import Closed, Finding, Obligation
 from xenc_runner.audit.difference import Difference
 from xenc_runner.audit.obligations import Directions
-from xenc_runner.audit.pair import Pair, point_in
+from xenc_runner.audit.pair import Pair
 from xenc_runner.audit.tools import Tools
 from xenc_runner.core.answers import Answer, Holds, Unknown, Violated, witness_in
 from xenc_runner.core.budget import Budget
@@ -19,7 +19,8 @@ from xenc_schemas.claim import UP, Atom, Box, Question
 
 def move(pair: Pair, directions: Directions, point: Point) -> Fraction:
     """How far the exact score moves the forbidden way at a joint point."""
-    if not pair.climbs(point):
+    assert point.numbers is not None
+    if not pair.climbing(point.cells[None], point.numbers[None])[0]:
         return Fraction(0)
     parts = zip(pair.sides, directions, strict=True)
     return -sum((side.scorer.value(side.point(point), own) for side, own in parts), Fraction(0))
@@ -50,8 +51,8 @@ def ask_sum(
 class Gap(Obligation):
     """That the score never moves by more than `most`."""
 
-    def __init__(self, tools: Tools, directions: Directions, most: Fraction) -> None:
-        super().__init__(tools.pair.region)
+    def __init__(self, tools: Tools, region: Box, directions: Directions, most: Fraction) -> None:
+        super().__init__(region)
         self.tools, self.pair, self.directions, self.most = tools, tools.pair, directions, most
 
     def examine(self, box: Box, budget: Budget) -> Finding:
@@ -106,9 +107,7 @@ def greatest_move(
         if isinstance(found, Closed):
             limit = max(limit, best)
             continue
-        start = witness_in(found) or point_in(
-            pair.grid, pair.region, pair.grid.first_cells(pair.region.cells)
-        )
+        start = witness_in(found) or pair.any_point(pair.region)
         floor, point, unknown = _lowest(tools, difference, pair.region, start, share.part(0.85))
         if (reached := move(pair, directions, point)) > best:
             best, peak = reached, point

@@ -38,8 +38,11 @@ def compares_classes(asked: Property, decision: Decision) -> bool:
     return asked.within is None and decision.task != "regression" and not monotone
 
 
-def changes(pair: Pair, asked: Property) -> list[Directions]:
-    """The sums that are negative where a score moves as the property forbids."""
+def changes(pair: Pair, asked: Property, *, halved: bool) -> list[Directions]:
+    """The sums that are negative where a score moves as the property forbids.
+
+    If `halved`, those are left out that follow from others by exchanging the two sides.
+    """
     rules = [side.problem.model.decision for side in pair.sides]
     if all(rule.task == "multiclass" for rule in rules):
         classes = enumerate(rules[0].classes)
@@ -50,26 +53,26 @@ def changes(pair: Pair, asked: Property) -> list[Directions]:
     rises = [(first, opposite(second)) for first, second in scores]
     if asked.increasing is not None:
         return falls
-    if pair.twins:  # unless the feature is raised, the two copies can trade places
+    if asked.decreasing is not None or halved:
         return rises
     return falls + rises
 
 
-def crossings(pair: Pair) -> list[Crossing]:
-    """Every way for the two predictions to differ. Two copies need only half of them."""
+def crossings(pair: Pair, *, halved: bool) -> list[Crossing]:
+    """Every way for the two predictions to differ. `halved` is as in `changes`."""
     first, second = (side.problem.model.decision for side in pair.sides)
     if len(first.classes) > 2:
         return [
             Crossing(_ruling_out(first, own, other), _ruling_out(second, other, own))
             for own, other in permutations(range(len(first.classes)), 2)
-            if own < other or not pair.twins
+            if own < other or not halved
         ]
     found = []
     for (at_least, below), (other_at_least, other_below) in zip(
         _edges(first), _edges(second), strict=True
     ):
         found.append(Crossing((at_least,), (other_below,)))
-        if not pair.twins:
+        if not halved:
             found.append(Crossing((below,), (other_at_least,)))
     return list(dict.fromkeys(found))
 

@@ -17,7 +17,7 @@ from xenc_encoder.problem import Problem
 from xenc_runner.core.point import Point
 from xenc_runner.core.scoring import Scorer, Scores
 from xenc_runner.families.registry import family_of
-from xenc_schemas.base import Floats, Ints
+from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box
 
 
@@ -92,7 +92,7 @@ class Side:
         cells = start.cells.copy()
         assert start.numbers is not None
         numbers = start.numbers.copy()
-        lows, highs = self.joint.spans(box)
+        highs = self.joint.spans(box)[1]
         for feature, column in enumerate(self.columns):
             span = self.joint.of(column)
             fitting = box.cells[span] & (self._own_of[span] == own.cells[feature])
@@ -129,17 +129,19 @@ class Pair:
         grid = self.grid
         return grid.start[:-1] + np.column_stack([*map(locate, grid.features, numbers.T)])
 
-    def climbs(self, point: Point) -> bool:
-        """Whether a point counts, in that it does not go down the ladder."""
+    def any_point(self, box: Box) -> Point:
+        return point_in(self.grid, box, self.grid.first_cells(box.cells))
+
+    def climbing(self, cells: Ints, numbers: Floats) -> Mask:
+        """Which of some joint points count, in that they do not go down the ladder."""
         if self.ladder is None:
-            return True
+            return np.ones(len(cells), dtype=bool)
         ((original, twin),) = self.twins.items()
-        assert point.numbers is not None
-        before, after = (
-            (self.ladder.index(point.cells[own] - self.grid.start[own]), point.numbers[own])
-            for own in (original, twin)
-        )
-        return before <= after
+        rank = np.zeros(self.grid.features[original].cell_count, dtype=np.int64)
+        rank[list(self.ladder)] = np.arange(len(self.ladder))
+        before, after = (rank[cells[:, own] - self.grid.start[own]] for own in (original, twin))
+        is_level = (before == after) & (numbers[:, original] <= numbers[:, twin])
+        return np.asarray((before < after) | is_level)
 
     @cached_property
     def relevant(self) -> Ints:

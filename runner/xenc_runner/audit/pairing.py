@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from xenc_encoder.cells import Grid, locate
 from xenc_encoder.labels import Labels, listing, name_key
 from xenc_encoder.problem import Problem
+from xenc_encoder.readers.groups import with_ranges
 from xenc_runner.audit.pair import Pair, Side, tidy
 from xenc_runner.explain.rules import narrowed
+from xenc_schemas.audit import Property
 from xenc_schemas.base import Ints
 from xenc_schemas.claim import Box
 from xenc_schemas.domain import Limits
@@ -20,6 +22,33 @@ from xenc_schemas.ranges import Range
 
 #: How many cells a number gets where the two models put it through different formulas.
 _CURVE_CELLS = 256
+
+
+def pair_for(problem: Problem, asked: Property, other: Problem | None) -> Pair:
+    """For `then`, it is one model twice, with no twins."""
+    position = {name: index for index, name in enumerate(problem.names)}
+    when = {position[name]: Range.from_stated(own) for name, own in asked.when.items()}
+    if other is not None:
+        partners = partners_of(problem, other)
+        back = np.argsort(partners).tolist()
+        problem, other = _bounded_by(problem, other, partners), _bounded_by(other, problem, back)
+        return rivals(problem, region_of(problem, when), other, partners)
+    raised = asked.decreasing if asked.increasing is None else asked.increasing
+    free = [position[name] for name in (asked.ignores if raised is None else [raised])]
+    return copies(problem, region_of(problem, when), free, rising=raised is not None)
+
+
+def _bounded_by(problem: Problem, other: Problem, partners: Sequence[int]) -> Problem:
+    """A model that needs bounds takes the other's for each number that it has none for."""
+    borrowed = {}
+    for feature in np.flatnonzero(problem.body.continuous).tolist():
+        limits = other.model.domain.get(other.names[partners[feature]], Limits())
+        is_bounded = limits.low is not None and limits.high is not None
+        if is_bounded and problem.names[feature] not in problem.model.domain:
+            borrowed[problem.names[feature]] = Limits(limits.low, limits.high)
+    if not borrowed:
+        return problem
+    return Problem(with_ranges(problem.model, borrowed))
 
 
 def region_of(problem: Problem, when: Mapping[int, Range]) -> Box:
@@ -56,7 +85,7 @@ def copies(problem: Problem, region: Box, free: Sequence[int], *, rising: bool) 
     counts = np.add.reduceat(box.cells.astype(np.int64), grid.start[:-1])
     lows, highs = grid.spans(box)
     has_room = np.logical_or.reduceat(box.cells & (lows < highs), grid.start[:-1])
-    if not any(counts[feature] > 1 or has_room[feature] for feature in free):
+    if free and not any(counts[feature] > 1 or has_room[feature] for feature in free):
         names = listing([problem.names[feature] for feature in free])
         raise UsageError(f"the domain and `when=` leave {names} no room to change; widen them")
     return Pair(grid, box, first, second, twins, ladder)

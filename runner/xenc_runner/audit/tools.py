@@ -4,14 +4,17 @@ from contextlib import ExitStack
 from functools import cached_property
 
 from xenc_encoder.problem import Problem
-from xenc_runner.audit.difference import Difference
+from xenc_runner.audit.difference import Difference, joint_problem
 from xenc_runner.audit.lockstep import LockStep
 from xenc_runner.audit.obligations import Directions
 from xenc_runner.audit.pair import Pair
 from xenc_runner.audit.parting import parting_trees
-from xenc_runner.audit.trees import Tree
+from xenc_runner.audit.trees import Output, Tree, ensemble_of
+from xenc_runner.core.budget import Budget
+from xenc_runner.core.point import Point
 from xenc_runner.families.registry import family_of
 from xenc_runner.session.workspace import Workspace
+from xenc_schemas.claim import UP
 
 
 class Tools(ExitStack):
@@ -35,6 +38,12 @@ class Tools(ExitStack):
         if directions not in self._differences:
             self._differences[directions] = Difference(self.steps, directions)
         return self._differences[directions]
+
+    def prepare(self) -> None:
+        """Load the built-in search now, so that this is not on the property's clock."""
+        problem = joint_problem(self.pair, ensemble_of([Output([((0, 1), 0, 1)])]))
+        referee, region = Workspace(family_of(problem), "native").referee, self.pair.region
+        referee.minimum(region, UP, Point(self.pair.any_point(region).cells), Budget())
 
     def workspace(self, problem: Problem) -> Workspace:
         if problem not in self._workspaces:

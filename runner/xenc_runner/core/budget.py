@@ -36,9 +36,13 @@ class Budget:
         if self._parent is not None:
             self._parent.spend(work)
 
+    def part(self, share: float) -> "Budget":
+        """A share of what is left. Whatever it spends, this budget spends too."""
+        now = time.monotonic()
+        return Budget(now + share * (self.deadline - now), _whole(share * self.work), self)
+
     def half(self) -> "Budget":
-        """Half of what is left. Whatever it spends, this budget spends too."""
-        return Budget((time.monotonic() + self.deadline) / 2, _whole(self.work / 2), self)
+        return self.part(0.5)
 
     def before_fallback(self) -> "Budget":
         """What an attempt at the whole answer may spend, so that enough is left for a partial one.
