@@ -202,3 +202,13 @@ def test_a_tree_too_deep_for_a_solver_file_is_refused_but_explained(tmp_path):
         with pytest.raises(xenc.UnsupportedModelError, match="6,000 deep"):
             xenc.compile(tmp_path / "model.json", formats=kind)
     assert xenc.Explainer(tmp_path / "model.json").explain([500.0]).features == ["x"]
+
+
+def test_a_narrow_band_far_from_zero_prints_its_width():
+    tree = DecisionTreeRegressor().fit([[0.0], [1.0]], [1e7 + 0.26, 1e7 + 1.06])
+    assert "10000000.26 to 10000001.06" in str(xenc.Explainer(tree).explain([0.0], within=1))
+
+
+def test_verify_takes_numpy_values(tmp_path):
+    record = {"features": ["v0"], "values": [np.float64(0.5)], "prediction": np.int64(1)}
+    assert xenc.verify(linear(tmp_path, [1], [[-1, 1]]), [record])[0].verdict == "re-solved"

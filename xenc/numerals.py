@@ -20,6 +20,14 @@ def rounded(number: float, digits: int = 4, *, up: bool) -> str:
     return value(float(context.plus(Decimal(repr(number)))))
 
 
+def digits_between(low: float, high: float) -> int:
+    """Four significant digits, or as many more as it takes to tell two near numbers apart."""
+    if not low < high:
+        return 4
+    size, width = Decimal(max(abs(low), abs(high))), Decimal(high) - Decimal(low)
+    return max(4, size.adjusted() - width.adjusted() + 2)
+
+
 def percent(probability: float) -> str:
     """Rounded down, so that "at least" stays true."""
     tenths = (Decimal(repr(probability)) * 1000).to_integral_value(ROUND_FLOOR)

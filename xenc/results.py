@@ -222,7 +222,12 @@ def records(source: Any) -> Iterator[Any]:
         source = [source]
     elif hasattr(source, "iloc"):
         source = _frame_records(source)
-    return (msgspec.to_builtins(record) for record in source)
+    return (msgspec.to_builtins(record, enc_hook=_plain) for record in source)
+
+
+def _plain(value: Any) -> Any:
+    """A numpy number or array as Python's, and anything else that no record holds as text."""
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else repr(value)
 
 
 def _frame_records(frame: Any) -> Iterator[dict[str, Any]]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from itertools import islice
 
 from xenc import conditions as grammar
-from xenc.numerals import percent, rounded, shortened, value
+from xenc.numerals import digits_between, percent, rounded, shortened, value
 from xenc.rendering.reasons import Importance, Reason, ranked
 from xenc_schemas.base import Value
 from xenc_schemas.claim import DOWN, UP
@@ -141,7 +141,8 @@ def mct(record: Explanation, decision: Decision | None = None) -> str:
         return ""
     if isinstance(worst, list):
         lowest, highest = worst
-        return f"{rounded(lowest, up=False)} to {rounded(highest, up=True)}"
+        digits = digits_between(lowest, highest)
+        return f"{rounded(lowest, digits, up=False)} to {rounded(highest, digits, up=True)}"
     if isinstance(record.score, list):  # a lead over the other classes
         return rounded(worst, up=False)
     if decision is not None:
