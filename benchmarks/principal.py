@@ -116,7 +116,11 @@ def against_best_subset(study: Study, count: int) -> dict[str, object]:
 
 
 def against_anchors(study: Study, count: int, budget: float) -> dict[str, object]:
-    """Anchors has its default settings, and takes up to `count` rows until its budget is spent."""
+    """Anchors has its default settings, and takes up to `count` rows until its budget is spent.
+
+    It estimates its own precision on rows that meet its rule already, which is easier to reach than
+    xenc's. So its features are also counted in xenc's way, with the row's values.
+    """
     from anchor.anchor_tabular import AnchorTabularExplainer
 
     reference = study.reference(REFERENCE_ROWS)
@@ -128,14 +132,14 @@ def against_anchors(study: Study, count: int, budget: float) -> dict[str, object
     anchors = AnchorTabularExplainer(["0", "1"], study.names, table, labels)
     np.random.seed(0)
     times: list[float] = []
-    sizes = []
+    named: list[list[int]] = []
     while len(times) < min(count, len(rows)) and sum(times) < budget:
         row = rows[len(times)]
         seconds, rule = cpu_seconds(
             partial(anchors.explain_instance, row, study.classify, threshold=PRECISION)
         )
         times.append(seconds)
-        sizes.append(len(set(rule.features())))
+        named.append(sorted(set(rule.features())))
 
     # Each side prepares its table before the clock starts, and is timed on the same rows.
     with xenc.Explainer(study.model) as explainer:
@@ -144,14 +148,16 @@ def against_anchors(study: Study, count: int, budget: float) -> dict[str, object
         explain(study.frame.tail(1))
         seconds, records = cpu_seconds(partial(explain, study.frame.head(len(times))))
     precisions = study.checked_precisions(records, reference)
+    theirs = [study.precision(*pair, table) for pair in zip(rows, named, strict=False)]
     return {
         "rows": len(times),
         "Anchors, ms a row": 1e3 * statistics.fmean(times),
         "xenc, ms a row": 1e3 * seconds / len(times),
         "times faster": sum(times) / seconds,
-        "Anchors' size": statistics.fmean(sizes),
+        "Anchors' size": statistics.fmean(map(len, named)),
         "xenc's size": statistics.fmean(len(record.features) for record in records),
-        f"xenc reaches {PRECISION}": sum(precision >= PRECISION for precision in precisions),
+        f"Anchors' features reach {PRECISION}": sum(own >= PRECISION for own in theirs),
+        f"xenc's reach {PRECISION}": sum(precision >= PRECISION for precision in precisions),
     }
 
 

@@ -186,14 +186,22 @@ def test_a_tree_too_deep_for_a_solver_file_is_refused_but_explained(tmp_path):
     depth = 6000
     tests = [{"feature": 0, "right": [cut + 1, depth + 2]} for cut in range(depth)]
     body = {
-        "kind": "trees", "bias": [0], "arithmetic": "float64", "tests": tests,
-        "roots": [0], "outputs": [0], "splits": [*range(depth)],
+        "kind": "trees",
+        "bias": [0],
+        "arithmetic": "float64",
+        "tests": tests,
+        "roots": [0],
+        "outputs": [0],
+        "splits": [*range(depth)],
         "left": [~leaf for leaf in range(depth)],
         "right": [*range(1, depth), ~depth],
         "leaves": [math.copysign(1, leaf - 99.5) for leaf in range(depth + 1)],
     }
     document = {
-        "format": "xenc-model", "version": 1, "source": "a chain", "importance": [1],
+        "format": "xenc-model",
+        "version": 1,
+        "source": "a chain",
+        "importance": [1],
         "features": [{"name": "x", "cuts": [*range(depth)]}],
         "decision": {"task": "binary", "classes": [0, 1]},
     }

@@ -151,15 +151,16 @@ def test_the_library_reproduces_every_precision(fitted):
 def test_each_familys_mixer_agrees_with_the_plain_one(fitted):
     _, model, reference, _ = fitted
     family, random = family_of(model.problem), np.random.default_rng(0)
-    numbers = xenc.tables.read_whole(reference, model.layout).numbers
+    numbers = xenc.tables.read_whole(pd.concat([reference] * 2), model.layout).numbers
     cells = family.scorer.locate(numbers)
     fast, plain = family.mixer(cells, numbers), Mixer(family.scorer, cells, numbers)
     row = Point(cells[0], numbers[0])
-    for chance, counts in ((0.2, [256] * 3), (0.2, [2500]), (0.8, [1, 2100, 7]), (0, [40])):
-        kept = random.random((len(counts), 6)) < chance
-        gaps = fast.estimates(row, kept, np.array(counts))
-        gaps = np.abs(gaps - plain.estimates(row, kept, np.array(counts)))
-        assert gaps.max() <= fast.error(row) < 0.01
+    for chance, counts in ((0.3, [256] * 20), (0.2, [5000]), (0.8, [1, 4500, 7]), (0, [40])):
+        kept, counts = random.random((len(counts), 6)) < chance, np.array(counts)
+        gaps = fast.scores(row, kept, counts) - plain.scores(row, kept, counts)
+        assert np.abs(gaps).max() <= fast.rounding(row) < 1e-9
+        gaps = fast.estimates(row, kept, counts[0]) - plain.estimates(row, kept, counts[0])
+        assert np.abs(gaps).max() <= fast.error(row) < 0.01
 
 
 @pytest.fixture(scope="module")

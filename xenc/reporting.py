@@ -193,7 +193,7 @@ def _card(entry: _Entry, decision: Decision, positions: dict[str, int]) -> list[
         raise TableError(f"the record of row {record.row} is malformed ({cause})") from None
     if not entry.verified:
         summary = f"The record says: {summary}"
-    return [title, entry.status, _verification(entry), summary, bars, _notes(entry), ranks]
+    return [title, entry.status, _verification(entry), summary, bars, ranks, _notes(entry)]
 
 
 def _bars(record: Explanation, positions: dict[str, int]) -> list[list[Any]]:

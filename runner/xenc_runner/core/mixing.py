@@ -19,7 +19,7 @@ class Mixer:
         cells = np.where(kept, row.cells, self.cells[which])
         return cells, np.where(kept, row.numbers, self.numbers[which])
 
-    def estimates(self, row: Point, kept: Mask, counts: Ints) -> Floats:
+    def scores(self, row: Point, kept: Mask, counts: Ints) -> Floats:
         """The scores, an output a line, for each set in `kept`, one set after another.
 
         Set `i` is mixed with the table's first `counts[i]` rows.
@@ -29,6 +29,14 @@ class Mixer:
             parts.append(self.scorer.scores(*self.mixed(row, features, slice(count))).exact)
         return np.concatenate(parts).T
 
-    def error(self, row: Point) -> float:
-        """How far an estimate can be from the exact score, beyond its own last place."""
+    def rounding(self, row: Point) -> float:
+        """How far one of `scores` can be from the exact score, beyond its own last place."""
         return 0.0
+
+    def estimates(self, row: Point, kept: Mask, count: int) -> Floats:
+        """Scores that may be rough, by output, set, and each of the table's first rows."""
+        return self.scores(row, kept, np.full(len(kept), count)).reshape(-1, len(kept), count)
+
+    def error(self, row: Point) -> float:
+        """As `rounding`, for `estimates`."""
+        return self.rounding(row)

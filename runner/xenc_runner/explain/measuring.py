@@ -98,37 +98,47 @@ class Measurer:
 
     def margins(self, kept: Mask, count: int) -> Floats:
         """For each set and each of the first rows, about how far their mix is within the claim."""
-        scores = self.population.mixer.estimates(self.row, kept, np.full(len(kept), count))
+        scores = self.population.mixer.estimates(self.row, kept, count)
         each = (
             _along(scores, direction) - (low + high) / 2 for direction, low, high in self._limits
         )
-        return reduce(np.minimum, each).reshape(len(kept), count)
+        return reduce(np.minimum, each)
 
     def count(self, kept: Mask) -> int:
         """Exactly how many of the table's rows meet the claim once they take the kept values."""
-        mixer, size = self.population.mixer, self.population.size
-        scores = mixer.estimates(self.row, kept[None], np.array([size]))
-        error = 2 * mixer.error(self.row) + 2.0**-50 * np.abs(scores).max()
-        holds, breaks = np.ones(size, dtype=bool), np.zeros(size, dtype=bool)
+        mixer = self.population.mixer
+        estimates = mixer.estimates(self.row, kept[None], self.population.size)[:, 0]
+        meet, close = self._sorted_out(estimates, mixer.error(self.row))
+        if len(close):
+            meet[close] = self._meet_claim(*mixer.mixed(self.row, kept, close))
+        return int(np.count_nonzero(meet))
+
+    def _sorted_out(self, scores: Floats, error: float) -> tuple[Mask, Ints]:
+        """The points that surely meet the claim, and those that are too close to call."""
+        error = 2 * error + 2.0**-49 * max(scores.max(), -scores.min())
+        surely, maybe = [], []
         for direction, low, high in self._limits:
             along = _along(scores, direction)
-            holds &= along > high + error + 2.0**-50 * abs(high)
-            breaks |= along < low - error - 2.0**-50 * abs(low)
-        close = np.flatnonzero(~(holds | breaks))
-        if len(close):
-            holds[close] = self._meet_claim(*mixer.mixed(self.row, kept, close))
-        return int(np.count_nonzero(holds))
+            surely.append(along > high + error + 2.0**-50 * abs(high))
+            maybe.append(along >= low - error - 2.0**-50 * abs(low))
+        meet = reduce(np.logical_and, surely)
+        return meet, np.flatnonzero(reduce(np.logical_and, maybe) & ~meet)
 
     def _meet_claim(self, cells: Ints, numbers: Floats) -> Mask:
-        """Decide some points that are too close to call, as the model's library does."""
+        """Decide some points as the model's library does."""
         scorer = self.population.mixer.scorer
-        meet: Mask = scorer.scores(cells, numbers).outcomes == self.outcome
+        scores = scorer.scores(cells, numbers)
+        meet: Mask = scores.outcomes == self.outcome
         regression = scorer.problem.model.decision.task == "regression"
         beyond_class = [atom for atom in self.claim if regression or not atom.library]
         if beyond_class:
-            for index in np.flatnonzero(meet):
+            surely, close = self._sorted_out(
+                scores.exact.T, self.population.mixer.rounding(self.row)
+            )
+            for index in close.tolist():
                 point = Point(cells[index], numbers[index])
-                meet[index] = not any(scorer.breaks(point, atom) for atom in beyond_class)
+                surely[index] = not any(scorer.breaks(point, atom) for atom in beyond_class)
+            meet &= surely
         return meet
 
     def is_met_by_row(self) -> bool:
@@ -155,7 +165,7 @@ class Measurer:
         # The last set keeps everything, which gives the row's own score.
         kept = np.vstack((~population.units, np.ones(len(self.row.cells), dtype=bool)))
         counts = np.append(population.value_counts, 1)
-        scores = mixer.estimates(self.row, kept, counts)
+        scores = mixer.scores(self.row, kept, counts)
         directions = list(claims.edges(population.problem.model.decision, self.outcome))
         is_band = directions == [UP, DOWN]
         if is_band:
@@ -163,7 +173,7 @@ class Measurer:
         score = reduce(np.minimum, (_along(scores, direction) for direction in directions))
         drops = (score[-1] - score[:-1]) * population.value_shares
         effects: Floats = np.add.reduceat(drops, (np.cumsum(counts) - counts)[:-1])
-        effects[np.abs(effects) <= 4 * mixer.error(self.row)] = 0.0
+        effects[np.abs(effects) <= 4 * mixer.rounding(self.row)] = 0.0
         return np.abs(effects) if is_band else effects
 
     def by_feature(self, effects: Floats) -> Floats:

@@ -148,8 +148,9 @@ class SubsetSearch:
             found = self.measurer.margins(kept, min(self.rows, _SAMPLE))
             self._margins.update(zip(new, found, strict=True))
         margins = np.array([self._margins[subset] for subset in subsets])
-        width = _SMOOTHING * margins.std() or 1.0
-        smoothed = (margins / np.sqrt(margins * margins + width * width)).sum(axis=1)
+        squares = margins * margins
+        variance = (squares.sum() - margins.sum() ** 2 / margins.size) / margins.size
+        smoothed = (margins / np.sqrt(squares + max(_SMOOTHING**2 * variance, 1e-300))).sum(axis=1)
         shares = ((margins >= 0).sum(axis=1) / margins.shape[1]).tolist()
         order = np.argsort(-smoothed, kind="stable").tolist()
         return [Rated(subsets[index], shares[index]) for index in order]

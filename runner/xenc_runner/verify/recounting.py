@@ -61,7 +61,7 @@ class Recounter:
         assert record.effects is not None
         measurer = self._measurer(record, row)
         found = measurer.by_feature(measurer.effects())[self._positions(record.features)]
-        tolerance = 8 * measurer.population.value_mixer.error(row)
+        tolerance = 8 * measurer.population.value_mixer.rounding(row)
         for name, stated, own in zip(record.features, record.effects, found.tolist(), strict=True):
             agrees = math.isclose(stated, own, rel_tol=1e-9, abs_tol=tolerance)
             require(agrees, f"the effect of {name!r} is {own}, not {stated}")

@@ -36,21 +36,16 @@ class LinearMixer(Mixer):
             self._last_row = row, self._terms_of(row.cells[None], row.numbers[None])
         return self._last_row[1]
 
-    def estimates(self, row: Point, kept: Mask, counts: Ints) -> Floats:
-        own = self._own_terms(row)
-        if (counts == counts[0]).all() and 2 * kept.sum() <= kept.size:
-            return self._from_table(own, kept, int(counts[0]))
-        return self._from_row(own, kept, counts)
-
-    def _from_table(self, own: Floats, kept: Mask, count: int) -> Floats:
-        """The table's scores, corrected for the few kept features."""
+    def estimates(self, row: Point, kept: Mask, count: int) -> Floats:
+        """The table's scores, corrected for the kept features, which are few."""
         features = np.flatnonzero(kept.any(axis=0))
-        changes = own[:, features] - self._terms[:, features, :count]
-        scores = self._totals[:, None, :count] + kept[:, features].astype(float) @ changes
-        return np.reshape(scores, (len(scores), -1))
+        changes = self._own_terms(row)[:, features] - self._terms[:, features, :count]
+        scores: Floats = self._totals[:, None, :count] + kept[:, features].astype(float) @ changes
+        return scores
 
-    def _from_row(self, own: Floats, kept: Mask, counts: Ints) -> Floats:
-        """The row's score, corrected for the few free features."""
+    def scores(self, row: Point, kept: Mask, counts: Ints) -> Floats:
+        """The row's score, corrected for the free features, which are few."""
+        own = self._own_terms(row)
         scores: Floats = (self._bias + own.sum(axis=1)).repeat(counts.sum(), axis=1)
         starts = (np.cumsum(counts) - counts).tolist()
         for index, feature in np.argwhere(~kept).tolist():
@@ -58,6 +53,6 @@ class LinearMixer(Mixer):
             scores[:, start : start + count] += self._terms[:, feature, :count] - own[:, feature]
         return scores
 
-    def error(self, row: Point) -> float:
+    def rounding(self, row: Point) -> float:
         magnitude = self._magnitude + float(np.abs(self._own_terms(row)).sum())
         return 4 * (len(row.cells) + 4) * 2.0**-52 * magnitude + 1e-280

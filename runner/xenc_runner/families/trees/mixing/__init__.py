@@ -1,1 +1,1 @@
-"""Scoring a row mixed with a whole table. The kernel is compiled when it is first needed."""
+"""Scoring a row mixed with a whole table. Each kernel is compiled when it is first needed."""

@@ -15,7 +15,7 @@ from xenc_runner.families.trees.kernels.structs import Struct
 from xenc_schemas.base import Array, Floats, Ints, Mask
 
 #: The rows of a block, and the slots of a tree. Past the last slot, rows go on one by one.
-BLOCK, SLOTS = 2048, 128
+BLOCK, SLOTS = 4096, 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ def add_mixed(mixing: Mixing, row: Ints, kept: Mask, counts: Ints, sums: Floats)
 
 
 @kernel
-def _past_kept(trees: FlatTrees, node: int, row: Ints, kept: Mask) -> int:
+def past_kept(trees: FlatTrees, node: int, row: Ints, kept: Mask) -> int:
     """The first leaf, or split on a free feature, that the row reaches from a node."""
     while node >= 0:
         split = trees.splits[u32(node)]
@@ -64,7 +64,7 @@ def _distribute(mixing: Mixing, tree: int, row: Ints, kept: Mask, start: int, en
     """Sort a block's rows into slots, level by level, and return how many slots there are."""
     trees = mixing.trees
     nodes, slot_of_row = mixing.node_of_slot, mixing.slot_of_row[: end - start]
-    nodes[0] = _past_kept(trees, mixing.roots[tree], row, kept)
+    nodes[0] = past_kept(trees, mixing.roots[tree], row, kept)
     if nodes[0] >= 0:
         for index in range(len(slot_of_row)):
             slot_of_row[index] = 0
@@ -76,23 +76,24 @@ def _distribute(mixing: Mixing, tree: int, row: Ints, kept: Mask, start: int, en
                 continue
             split = trees.splits[u32(nodes[slot])]
             cells = mixing.columns[split.feature, start:end]
-            for flip in range(split.first_flip, split.end_flip, 2):
-                _move(slot_of_row, slot, slots, cells, trees.flips[flip], trees.flips[flip + 1])
-            nodes[slot] = _past_kept(trees, split.child[0], row, kept)
-            nodes[slots] = _past_kept(trees, split.child[1], row, kept)
+            move_right(slot_of_row, slot, slots, cells, split, trees.flips)
+            nodes[slot] = past_kept(trees, split.child[0], row, kept)
+            nodes[slots] = past_kept(trees, split.child[1], row, kept)
             slots += 1
     return slots
 
 
 @kernel
-def _move(slot_of_row: Array, source: int, target: int, cells: Array, low: int, end: int) -> None:
-    """Move the rows of one slot whose cell is in a run. Narrow types put more in one register."""
-    narrow: Any = cells.dtype.type
-    old, new, first, width = narrow(source), narrow(target), narrow(low), narrow(end - low)
-    for index in range(len(slot_of_row)):
-        slot = slot_of_row[index]
-        moves = (slot == old) & (narrow(cells[index] - first) < width)
-        slot_of_row[index] = new if moves else slot
+def move_right(marks: Array, old: int, new: int, cells: Array, split: Any, flips: Array) -> None:
+    """Give a new mark to the rows that have the old one and go right at a split."""
+    narrow: Any = cells.dtype.type  # narrow types put more rows in one register
+    before, after = narrow(old), narrow(new)
+    for flip in range(split.first_flip, split.end_flip, 2):
+        first, width = narrow(flips[flip]), narrow(flips[flip + 1] - flips[flip])
+        for index in range(len(marks)):
+            mark = marks[index]
+            moves = (mark == before) & (narrow(cells[index] - first) < width)
+            marks[index] = after if moves else mark
 
 
 @kernel
