@@ -83,6 +83,10 @@ class Explainer:
         avoid: FeatureNames | None = None,
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
+        target: Label | None = None,
+        max_changes: int | None = None,
+        slack: float | None = None,
+        count: int | None = None,
         coverage: tables.Table | None = None,
         size: int | None = None,
         precision: float | None = None,
@@ -95,6 +99,7 @@ class Explainer:
             row: A mapping, a Series, a list of values, or a table with one row.
             kind: "abductive" for a minimal set of values, "minimum" for the smallest such set,
                 "inflated" for a rule with ranges, or "contrastive" for what would overturn it.
+                "recourse" gives the cheapest change that reaches another decision.
                 "principal" gives a few ranked reasons, measured on `reference` and not proved.
             tau: Also stay this far beyond the decision boundary.
             alpha: Also keep this fraction of the row's own distance from the boundary.
@@ -113,8 +118,15 @@ class Explainer:
             effort: The most work that the built-in search does on the row, in units of about a
                 millisecond. It is counted, not timed, so results repeat. `math.inf` is no limit.
             avoid: Features that the reason names only where it must.
-            immutable: The features that a contrastive reason may not change.
-            costs: For "minimum", each feature's cost, as a mapping or a file. Others cost 1.
+            immutable: For "contrastive" and "recourse", the features that may not change.
+            costs: For "minimum" and "recourse", each feature's cost, as a mapping or a file.
+                Others cost 1.
+            target: The class that recourse must reach; by default, any other. `tau` and
+                `confidence` then apply to the target.
+            max_changes: The most features that recourse may change.
+            slack: The target must stand if each changed number overshoots by up to this share of
+                its range.
+            count: How many changes to give in all. The rest are the record's `alternatives`.
             coverage: A table, in which to count the rows that the reason covers. Inflated
                 ranges grow toward those rows.
             size: For "principal", the most reasons to give. By default 4, or as `precision` needs.
@@ -148,6 +160,10 @@ class Explainer:
         avoid: FeatureNames | None = None,
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
+        target: Label | None = None,
+        max_changes: int | None = None,
+        slack: float | None = None,
+        count: int | None = None,
         coverage: tables.Table | None = None,
         size: int | None = None,
         precision: float | None = None,
@@ -192,6 +208,10 @@ class Explainer:
         avoid: FeatureNames | None = None,
         immutable: FeatureNames | None = None,
         costs: Costs | None = None,
+        target: Label | None = None,
+        max_changes: int | None = None,
+        slack: float | None = None,
+        count: int | None = None,
         coverage: tables.Table | None = None,
         size: int | None = None,
         precision: float | None = None,

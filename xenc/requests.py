@@ -19,8 +19,9 @@ Options = Mapping[str, Any]
 
 _FIELDS = frozenset(field.name for field in fields(Request))
 _NUMBERS = frozenset(
-    {"tau", "alpha", "confidence", "within", "timeout", "effort", "radius", "precision"}
+    {"tau", "alpha", "confidence", "within", "timeout", "effort", "radius", "precision", "slack"}
 )
+_WHOLE_NUMBERS = frozenset({"size", "count", "max_changes"})
 
 
 def wording_from(options: Options, model: Model, names: Names) -> Wording | None:
@@ -38,11 +39,11 @@ def request_from(
             given[key] = float(given[key])
         except (TypeError, ValueError):
             raise UsageError(f"`{key}=` is a number, not {given[key]!r}") from None
-    if "size" in given:
+    for key in _WHOLE_NUMBERS.intersection(given):
         try:
-            given["size"] = operator.index(given["size"])
+            given[key] = operator.index(given[key])
         except TypeError:
-            raise UsageError(f"`size=` is a whole number, not {given['size']!r}") from None
+            raise UsageError(f"`{key}=` is a whole number, not {given[key]!r}") from None
     if wording is not None:
         given["together"] = wording.together
     # Only the calls that take a kind rank their reasons. A radius alone does not ask for that.

@@ -22,8 +22,6 @@ def goal_smt(writer: SmtLib, goal: Goal) -> Iterator[str]:
     for condition in goal.conditions:
         assert condition.shift is None
         yield writer.violation([condition.atom.negated()])
-    if goal.caps is None:
-        return
     for cap, (costs, most) in enumerate(zip(*goal.caps, strict=True)):
         commands, total = smt_cost(writer, goal.region, costs, cap)
         yield from commands
@@ -47,7 +45,7 @@ def smt_cost(writer: SmtLib, region: Box, costs: Floats, cap: int) -> tuple[list
 
 
 def goal_milp(problem: Problem, goal: Goal, *, prune: bool = False) -> Milp:
-    """The goal's points, with the first cap's cost as the objective if there is one.
+    """The goal's points, with the first cap's cost as the objective.
 
     A strict atom is stated as if it were not. `prune` may drop what the region decides.
     """
@@ -59,16 +57,13 @@ def goal_milp(problem: Problem, goal: Goal, *, prune: bool = False) -> Milp:
         assert condition.shift is None
         broken = condition.atom.negated()
         problem.hold_at_most(builder, sums, broken.direction, Fraction(broken.bound))
-    totals = []
-    if goal.caps is not None:
-        for costs, most in zip(*goal.caps, strict=True):
-            totals.append(total := milp_cost(builder, costs))
-            if np.isfinite(most):
-                factor = float(ROW_SIZE / power_above(np.array(most)))
-                builder.row(total.columns, total.values * factor, most * factor)
-    objective = totals[0] if totals else Sum(np.array([ONE]), np.zeros(1))
+    totals = [milp_cost(builder, costs) for costs in goal.caps.costs]
+    for total, most in zip(totals, goal.caps.most.tolist(), strict=True):
+        if np.isfinite(most):
+            factor = float(ROW_SIZE / power_above(np.array(most)))
+            builder.row(total.columns, total.values * factor, most * factor)
     size = problem.body.magnitude(goal.region)
-    return well_scaled(builder.finish(objective), problem.variables, size)
+    return well_scaled(builder.finish(totals[0]), problem.variables, size)
 
 
 def milp_cost(builder: Builder, costs: Floats) -> Sum:

@@ -85,7 +85,7 @@ class Problem:
         builder, divisor = Builder(self.variables, box), self.body.divisor
         sums = self.body.milp_sums(builder, direction if prune else None)
         size = self.body.magnitude(box)
-        objective = total = _along(sums, direction)
+        objective = _along(sums, direction)
         if self.outputs > 1 or divisor > 1:
             scores = builder.columns(self.variables.scores, -np.inf, np.inf)
             for score, (columns, values) in zip(scores, sums, strict=True):
@@ -94,12 +94,19 @@ class Problem:
                 )
             objective = _along([Sum(np.array([score]), np.ones(1)) for score in scores], direction)
         if at_most is not None:
-            # Solvers' tolerances are absolute, so this row has one size for every model.
-            factor = float(ROW_SIZE / power_above(np.array(size * divisor)))
-            beyond = Fraction(4 * ROW_SIZE)  # no sum reaches it, so a greater bound says no more
-            limit = max(-beyond, min(at_most * divisor * Fraction(factor), beyond))
-            builder.row(total.columns, total.values * factor, round_up(limit))
+            self.hold_at_most(builder, sums, direction, at_most)
         return well_scaled(builder.finish(objective), self.variables, size)
+
+    def hold_at_most(
+        self, builder: Builder, sums: list[Sum], direction: Direction, at_most: Fraction
+    ) -> None:
+        """Add the row that holds a direction of the outputs' sums to a score."""
+        total, divisor = _along(sums, direction), self.body.divisor
+        # Solvers' tolerances are absolute, so this row has one size for every model.
+        factor = float(ROW_SIZE / power_above(np.array(self.body.magnitude(builder.box) * divisor)))
+        beyond = Fraction(4 * ROW_SIZE)  # no sum reaches it, so a greater bound says no more
+        limit = max(-beyond, min(at_most * divisor * Fraction(factor), beyond))
+        builder.row(total.columns, total.values * factor, round_up(limit))
 
 
 def _along(sums: list[Sum], direction: Direction) -> Sum:

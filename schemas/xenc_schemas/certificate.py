@@ -11,6 +11,9 @@ from xenc_schemas.domain import Limits
 
 Rational = Annotated[str, Meta(pattern=r"^-?[0-9]{1,1300}(/[1-9][0-9]{0,1300})?$")]
 
+#: Where a linear model's proof splits a feature's numbers, "missing" comes after them, as this.
+MISSING_KEY = 1e300
+
 
 class StatedAtom(Record, frozen=True):
     """Output `plus` less output `minus` is at least `bound`, or above it if strict."""
@@ -72,6 +75,7 @@ class Certificate(Record, frozen=True):
     witnesses: list[list[int]]
     tolerance: Annotated[float, Meta(ge=0, le=1e-6)]
     names: list[str] | None = None
+    refutations: list[list[Refutation]] = []
 
 
 def stated_atom(atom: Atom) -> StatedAtom:

@@ -45,4 +45,4 @@ class Goal(NamedTuple):
 
     region: Box
     conditions: tuple[Condition, ...]
-    caps: Caps | None = None
+    caps: Caps

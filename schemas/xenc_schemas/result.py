@@ -5,11 +5,14 @@ from typing import Literal, TypeAlias
 from xenc_schemas.base import Record, Value
 from xenc_schemas.certificate import Certificate, StatedAtom
 from xenc_schemas.ranges import StatedRange
+from xenc_schemas.recourse import Alternative, Terms
 
 Status: TypeAlias = Literal[
     "proved", "unfinished", "infeasible", "error", "refuted", "redundant", "unknown", "measured"
 ]
-Kind: TypeAlias = Literal["abductive", "minimum", "inflated", "contrastive", "principal"]
+Kind: TypeAlias = Literal[
+    "abductive", "minimum", "inflated", "contrastive", "principal", "recourse"
+]
 
 
 class Prediction(Record, frozen=True):
@@ -41,6 +44,9 @@ class Explanation(Record, frozen=True):
     the reason allows. `model` is the fingerprint of the model and its decision rule, which records
     of version 1 lack. With `limits`, all that the record says holds only while those features stay
     within them. Each list in `together` is kept or freed whole, and counts as one.
+
+    For recourse, `witness` reaches `target`, as does every point of the `ranges`, and no change
+    within the `terms` costs less than `lower_bound`.
 
     `precision` and `base` are shares of a reference table's `reference_rows`, and `effects` has a
     number for each of `features`. They are measured on that table, and not proved.
@@ -77,6 +83,9 @@ class Explanation(Record, frozen=True):
     added: list[str] | None = None
     removed: list[str] | None = None
     witness: dict[str, Value] | None = None
+    target: Value = None
+    alternatives: list[Alternative] | None = None
+    terms: Terms | None = None
     widened: list[str] | None = None
     radius: float | None = None
     limits: dict[str, StatedRange] | None = None
@@ -84,6 +93,22 @@ class Explanation(Record, frozen=True):
     together: list[list[str]] | None = None
     message: str | None = None
     certificate: Certificate | None = None
+
+
+def plans_of(record: Explanation) -> list[Alternative]:
+    """The changes that a record of recourse gives: its own, then the alternatives."""
+    if record.witness is None or record.cost is None:
+        return []
+    first = Alternative(
+        record.features,
+        record.values,
+        record.witness,
+        record.target,
+        record.cost,
+        record.lower_bound or 0.0,
+        record.ranges or {},
+    )
+    return [first, *(record.alternatives or ())]
 
 
 class Attribution(Record, frozen=True):

@@ -112,15 +112,19 @@ def _client(address: str) -> Any:
     default="abductive",
     show_default=True,
     help="A minimal set, the smallest, a rule with ranges, what would change it, "
-    "or a few ranked reasons that are measured and not proved.",
+    "the cheapest such change, or a few ranked reasons that are measured and not proved.",
 )
 @click.option("--size", type=int, metavar="K", help="Principal: at most K reasons. By default 4.")
 @click.option(
     "--precision", type=float, metavar="P", help="Principal: as few reasons as reach this share."
 )
 @click.option("--avoid", metavar="a,b", help="Features to name only where a reason must.")
-@click.option("--immutable", metavar="a,b", help="Contrastive: features that may not change.")
-@click.option("--costs", type=options.PATH, help="Minimum: a JSON or CSV file of costs by feature.")
+@click.option(
+    "--immutable", metavar="a,b", help="Contrastive, recourse: features that may not change."
+)
+@click.option("--costs", type=options.PATH, help="Minimum, recourse: a file of costs by feature.")
+@options.recourse
+@click.option("--count", type=int, metavar="N", help="Recourse: give N different changes.")
 @click.option(
     "--coverage",
     type=options.PATH,

@@ -198,6 +198,18 @@ nearby = stacked(
     ),
     reference,
 )
+recourse = stacked(
+    click.option("--target", metavar="CLASS", help="Recourse: the decision to reach."),
+    click.option(
+        "--max-changes", type=int, metavar="K", help="Recourse: change K features at most."
+    ),
+    click.option(
+        "--slack",
+        type=float,
+        metavar="S",
+        help="Recourse: let each number overshoot by up to S of its range.",
+    ),
+)
 order = click.option(
     "--order",
     default="auto",

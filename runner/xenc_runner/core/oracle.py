@@ -61,7 +61,7 @@ class Oracle(ABC):
         return answer
 
     def points(self, goal: Goal, budget: Budget) -> Iterator[Answer] | None:
-        """A short cut for any goal, which keeps the promise of `xenc_runner.core.seeking.points`."""
+        """A short cut for any goal, which keeps the promise of `core.seeking.points`."""
         return None
 
     def prepare(self) -> None:  # noqa: B027

@@ -5,7 +5,7 @@ here. After a miss, the rest of the region is asked. So a back end that knows no
 offers any point that meets one atom, still gives the right answer.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -22,33 +22,8 @@ from xenc_schemas.goal import Caps, Condition, Goal
 _TOO_MANY = Unknown("too many points come close to the goal and miss it")
 
 
-def meets(scorer: Scorer, point: Point, condition: Condition) -> bool:
-    return not scorer.breaks(Point(condition.cells(point.cells)), condition.atom)
-
-
-def seek(
-    referee: Referee, goal: Goal, budget: Budget, accept: Callable[[Point], bool] | None = None
-) -> Answer:
-    """Violated with a point of the goal, or Holds if it has none.
-
-    `accept` judges points in place of the conditions, which must then be met by every point that it
-    accepts. Its verdict must be the same wherever the conditions' scores are made up alike.
-    """
-    for answer in points(referee, goal, budget):
-        if not isinstance(answer, Violated):
-            return answer
-        point = answer.witness
-        assert point is not None
-        if accept is None:
-            if all(meets(referee.scorer, point, own) for own in goal.conditions):
-                return answer
-        elif accept(point):
-            return answer
-    raise AssertionError("the points end with Holds or Unknown")
-
-
 def points(referee: Referee, goal: Goal, budget: Budget) -> Iterator[Answer]:
-    """Points within the caps that may meet the conditions, then Holds or Unknown.
+    """Points that may meet the conditions, then Holds or Unknown. Some may be over the first cap.
 
     By the time of Holds, each point of the goal under the final caps has been stood for by one
     that costs no more, and whose scores are made up alike.
@@ -77,7 +52,7 @@ def _ask_around_misses(referee: Referee, goal: Goal, budget: Budget) -> Iterator
         if not pending:
             yield Holds()
             return
-        cells = affordable(grid, pending.pop(), caps)
+        cells = _affordable(grid, pending.pop(), caps)
         if cells is None:
             continue
         part = goal.region._replace(cells=cells)
@@ -91,11 +66,10 @@ def _ask_around_misses(referee: Referee, goal: Goal, budget: Budget) -> Iterator
             continue
         point = referee.inside(answer, part)
         alike = cells & _alike(referee.scorer, point, goal.conditions)
-        if caps is not None:
-            point = Point(cheapest_cells(grid, alike, caps))
+        point = Point(_cheapest_cells(grid, alike, caps))
         if _exceeded(caps, point.cells) is None:
             yield Violated(point)
-        if caps is not None and (cap := _exceeded(caps, point.cells)) is not None:
+        if (cap := _exceeded(caps, point.cells)) is not None:
             alike = _as_dear(grid, caps, cap, point.cells)
         pending += grid.outside_of(cells, alike)
     yield _TOO_MANY
@@ -110,18 +84,16 @@ def _alike(scorer: Scorer, point: Point, conditions: tuple[Condition, ...]) -> M
     return cells
 
 
-def cheapest_cells(grid: Grid, allowed: Mask, caps: Caps) -> Ints:
+def _cheapest_cells(grid: Grid, allowed: Mask, caps: Caps) -> Ints:
     """Each feature's allowed cell that costs least."""
     costs = np.where(allowed, caps.costs[0], np.inf)
     least = np.minimum.reduceat(costs, grid.start[:-1])
     return grid.first_cells(allowed & (costs == least[grid.feature]))
 
 
-def affordable(grid: Grid, allowed: Mask, caps: Caps | None) -> Mask | None:
+def _affordable(grid: Grid, allowed: Mask, caps: Caps) -> Mask | None:
     """The allowed cells that some point within the caps has, or None if there is no such point."""
-    if caps is None:
-        return allowed
-    cheapest = cheapest_cells(grid, allowed, caps)
+    cheapest = _cheapest_cells(grid, allowed, caps)
     if _exceeded(caps, cheapest) is not None:
         return None
     extra = caps.costs - caps.costs[:, cheapest[grid.feature]]
@@ -129,9 +101,9 @@ def affordable(grid: Grid, allowed: Mask, caps: Caps | None) -> Mask | None:
     return np.asarray(allowed & (extra <= room[:, None]).all(axis=0))
 
 
-def _exceeded(caps: Caps | None, cells: Ints) -> int | None:
+def _exceeded(caps: Caps, cells: Ints) -> int | None:
     """The first cap that a point is over."""
-    over = [] if caps is None else np.flatnonzero(caps.spent(cells) > caps.most).tolist()
+    over = np.flatnonzero(caps.spent(cells) > caps.most).tolist()
     return over[0] if over else None
 
 

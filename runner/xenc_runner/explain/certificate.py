@@ -25,19 +25,24 @@ def certificate(
     floors = [Atom(direction, least.value) for direction, least in worst.items()]
     atoms = _atoms_to_prove(case, floors)
     proofs: list[list[Proof]] = []
-    for box in evidence.holds:
+    for box, claim in [*((box, atoms) for box in evidence.holds), *evidence.other_claims]:
         proofs.append([])
-        for atom in atoms:
+        for atom in claim:
             if isinstance(proof := case.family.proof(box, atom, case.budget), Unknown):
                 return proof
             proofs[-1].append(proof)
+    refutations = []
+    for refute in evidence.refuters:
+        if isinstance(refuted := refute(case.budget), Unknown):
+            return refuted
+        refutations.append(refuted)
     points: list[Point] = []
     if not problem.body.reads_numbers:  # otherwise the checker finds the worst points for itself
         if isinstance(found := _witnesses(case, evidence.fails), Unknown):
             return found
         points = [*evidence.witnesses, *found, *(least.point for least in worst.values())]
     return Certificate(
-        version=version_of(problem.model.domain),
+        version=2 if refutations else version_of(problem.model.domain),
         model=problem.digest,
         row=values,
         domain=problem.model.domain,
@@ -46,6 +51,7 @@ def certificate(
         witnesses=[(point.cells - problem.grid.start[:-1]).tolist() for point in points],
         tolerance=0.0,
         names=None if names == problem.names else names,
+        refutations=refutations,
     )
 
 

@@ -70,7 +70,7 @@ def threshold(decision: Decision, request: Request, outcome: int, exact: Exact) 
     own = distance(decision, outcome, exact)
     gap = own * Fraction(request.alpha or 0)
     if request.tau:  # a typed number may mean its decimal, its double, or the row's rounded score
-        gap = min(Fraction(request.tau), Fraction(str(request.tau)))
+        gap = _as_typed(request.tau)
         size = max(request.tau, *(abs(float(edge)) for edge in edges(decision, outcome).values()))
         gap = own if 0 < gap - own <= 2 * math.ulp(size) else gap
     if gap > own:
@@ -80,7 +80,26 @@ def threshold(decision: Decision, request: Request, outcome: int, exact: Exact) 
     return beyond(decision, outcome, gap)
 
 
+def aimed_at(decision: Decision, request: Request, outcome: int) -> Claim:
+    """The atoms of a tau or a confidence for a target, which the row need not have."""
+    if request.confidence is not None:
+        return _confidence_atoms(decision, request.confidence, outcome, lambda _: Fraction(0))
+    return beyond(decision, outcome, _as_typed(request.tau or 0.0))
+
+
+def _as_typed(number: float) -> Fraction:
+    return min(Fraction(number), Fraction(str(number)))
+
+
 def _confident(decision: Decision, wanted: float, outcome: int, exact: Exact) -> Claim:
+    atoms = _confidence_atoms(decision, wanted, outcome, exact)
+    if not all(atom.admits(exact(atom.direction)) for atom in atoms):
+        raise Infeasible(f"the row's own probability is below {wanted}")
+    return atoms
+
+
+def _confidence_atoms(decision: Decision, wanted: float, outcome: int, exact: Exact) -> Claim:
+    """Under a softmax, the leads over the other classes differ as they do in `exact`."""
     if decision.task == "binary" and outcome == REJECTED:
         raise Infeasible("the row is rejected, so it has no class to be confident of")
     atoms: Claim
@@ -109,8 +128,6 @@ def _confident(decision: Decision, wanted: float, outcome: int, exact: Exact) ->
         odds = np.logaddexp.reduce([-decision.slope * float(lead) for lead in leads.values()])
         spare = Fraction((math.log(1 / wanted - 1) - odds) / decision.slope - 1e-12)
         atoms = tuple(Atom(direction, lead - spare) for direction, lead in leads.items())
-    if not all(atom.admits(exact(atom.direction)) for atom in atoms):
-        raise Infeasible(f"the row's own probability is below {wanted}")
     return atoms
 
 

@@ -59,7 +59,14 @@ def _overturn(case: Case, request: Request) -> Finding:
         message = f"no change to {allowed} overturns it"
         if case.limits:
             message = f"within the limits, {message}"
-        return Finding(status="infeasible", kept=nothing, claim=case.claim, message=message)
+        immutable = case.with_companions(np.isin(np.arange(len(fixed)), request.immutable))
+        return Finding(
+            status="infeasible",
+            kept=nothing,
+            claim=case.claim,
+            message=message,
+            immutable=immutable,
+        )
     order = order_for(case, request, shortest=False)
     return contrastive(case, order, fixed, nearest(case, witness))
 
@@ -83,7 +90,9 @@ def _overturn_in_table_types(case: Case, request: Request, untyped: Finding) -> 
 
 
 def evidence(case: Case, finding: Finding) -> Evidence:
-    """Put any one of the features back, and the claim holds."""
+    """Put any one of the features back, and the claim holds. With none, it holds throughout."""
+    if finding.immutable is not None:
+        return Evidence([case.box(finding.immutable)])
     changing = np.flatnonzero(finding.kept).tolist()
     boxes = [case.box(~without(finding.kept, feature)) for feature in changing]
     return Evidence([*boxes, *whole_sets_held(case, finding.kept)])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from xenc_runner.core.answers import Unknown
 from xenc_runner.core.point import Point
 from xenc_runner.core.referee import Minimum
+from xenc_runner.explain.plans import Recourse
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box, Claim, Direction
 from xenc_schemas.result import Status
@@ -36,6 +37,9 @@ class Finding:
     effects: Floats | None = None
     #: The kept features in the record's order, if that is not the columns'.
     ranking: Ints | None = None
+    recourse: Recourse | None = None
+    #: If no change overturns the claim, the features that were not allowed to.
+    immutable: Mask | None = None
     cost: float | None = None
     lower_bound: float | None = None
     sufficient: bool | None = None
@@ -43,6 +47,12 @@ class Finding:
     redundant: Mask | None = None
     added: Mask | None = None
     removed: Mask | None = None
+
+    @property
+    def is_certifiable(self) -> bool:
+        """Whether all that it says is proved. That no change will do is such a statement."""
+        is_about_changes = self.recourse is not None or self.immutable is not None
+        return self.status == "proved" or (self.status == "infeasible" and is_about_changes)
 
     def after(self, unknown: Unknown | None) -> "Finding":
         """This finding, which is no longer proved if a later question went unanswered."""

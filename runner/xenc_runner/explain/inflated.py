@@ -23,11 +23,11 @@ def find(case: Case, request: Request) -> Finding:
     order = order_for(case, request)
     finding = abductive.abductive(case, order)
     kept, features = finding.kept, order[finding.kept[order]][::-1].tolist()
-    rule = _GrowingRule(case, case.box(kept))
+    rule = GrowingRule(case, case.box(kept))
     rule.grow(features)
     if request.coverage is not None and features and rule.unknown is None:
         table, trial = table_for(case, request.coverage), replace(case, budget=case.budget.half())
-        steered = _GrowingRule(trial, toward_rows(trial, kept, table))
+        steered = GrowingRule(trial, toward_rows(trial, kept, table))
         steered.grow(features)
         gain = table.covered(case, steered.box, kept) - table.covered(case, rule.box, kept)
         if steered.unknown is None and gain > 0:
@@ -58,7 +58,7 @@ def moved(case: Case, box: Box, feature: int, cells: Sequence[int] | Ints) -> Bo
     return new
 
 
-class _GrowingRule:
+class GrowingRule:
     """Each step proves only the part that it adds, so `box` is sufficient at every moment."""
 
     def __init__(self, case: Case, box: Box) -> None:

@@ -3,22 +3,26 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from xenc_runner.core.cheapest import Refute
 from xenc_runner.core.point import Point
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.finding import Finding
 from xenc_runner.explain.request import Request
-from xenc_schemas.claim import Box
+from xenc_schemas.claim import Box, Question
 
 
 class Evidence(NamedTuple):
     """What a certificate must show: that the claim `holds` over some boxes, and `fails` in others.
 
     `witnesses` are points already known to break it, which stand for further such boxes.
+    `other_claims` hold too, each over its own box, and `refuters` show that no change will do.
     """
 
     holds: Sequence[Box]
     fails: Sequence[Box] = ()
     witnesses: Sequence[Point] = ()
+    other_claims: Sequence[Question] = ()
+    refuters: Sequence[Refute] = ()
 
 
 class Kind(NamedTuple):

@@ -2,6 +2,7 @@
 
 from xenc_runner.explain import abductive, contrastive, inflated, minimum, principal
 from xenc_runner.explain.kind import Kind
+from xenc_runner.explain.recourse import kind as recourse
 
 KINDS: dict[str, Kind] = {
     "abductive": abductive.KIND,
@@ -9,4 +10,5 @@ KINDS: dict[str, Kind] = {
     "inflated": inflated.KIND,
     "contrastive": contrastive.KIND,
     "principal": principal.KIND,
+    "recourse": recourse.KIND,
 }

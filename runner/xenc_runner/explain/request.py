@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from xenc_runner.core.budget import DEFAULT_EFFORT
 from xenc_runner.explain.reference import Reference
+from xenc_schemas.base import Value
 from xenc_schemas.result import Kind
 
 NAMED_ORDERS = ("auto", "column", "importance")
@@ -29,6 +30,10 @@ class Request:
     immutable: tuple[int, ...] = ()
     coverage: Reference | None = None
     costs: Mapping[int, float] = field(default_factory=dict)
+    max_changes: int | None = None
+    target: Value = None
+    slack: float | None = None
+    count: int | None = None
     radius: float | None = None
     reference: Reference | None = None
     size: int | None = None
@@ -41,4 +46,5 @@ class Request:
 
     @property
     def has_threshold(self) -> bool:
-        return bool(self.tau or self.alpha or self.confidence)
+        """Whether the row's own claim has one. In recourse it is the target that must meet it."""
+        return self.kind != "recourse" and bool(self.tau or self.alpha or self.confidence)

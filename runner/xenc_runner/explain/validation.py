@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from xenc_encoder.decision import has_probabilities
 from xenc_runner.explain.kinds import KINDS
+from xenc_runner.explain.recourse.terms import outcome_named
 from xenc_runner.explain.request import Request
 from xenc_schemas.errors import UsageError
 from xenc_schemas.model import Decision
@@ -22,6 +23,7 @@ def validate(request: Request, decision: Decision) -> None:
         _range_faults(request),
         _reference_faults(request),
         _measuring_faults(request),
+        _recourse_faults(request, decision),
         _task_faults(request, decision),
     ):
         for fault in faults:
@@ -79,6 +81,23 @@ def _measuring_faults(request: Request) -> Iterator[str]:
             yield f"{measured}, so it has no certificate; leave `certify=` out"
         if request.radius is not None:
             yield f"{measured}, on every reference row; leave `radius=` out"
+
+
+def _recourse_faults(request: Request, decision: Decision) -> Iterator[str]:
+    if request.kind != "recourse":
+        return
+    if request.max_changes is not None and request.max_changes < 1:
+        yield "`max_changes=` is the most features that may change: 1 or more"
+    if request.count is not None and request.count < 1:
+        yield "`count=` is how many changes to give, the cheapest included: 1 or more"
+    if not 0 <= (request.slack or 0) <= 1:
+        yield "`slack=` is a share of each feature's range: 0 to 1, as in 0.02"
+    if request.alpha is not None:
+        yield "a target has no distance of its own for `alpha=`; use `tau=` or `confidence=`"
+    if decision.task == "regression" and request.within is None:
+        yield "recourse for a regression needs `threshold=`: the value to pass"
+    if request.target is not None:
+        outcome_named(decision, request.target)
 
 
 def _task_faults(request: Request, decision: Decision) -> Iterator[str]:

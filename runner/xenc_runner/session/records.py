@@ -20,10 +20,12 @@ from xenc_runner.explain.orders import avoided_by
 from xenc_runner.explain.request import Request
 from xenc_runner.explain.rules import range_of
 from xenc_runner.session.predictor import ScoredRows
+from xenc_runner.session.recourse import recourse_fields
 from xenc_schemas.base import Mask, Value
 from xenc_schemas.certificate import stated_atom
 from xenc_schemas.claim import Direction
 from xenc_schemas.ranges import StatedRange
+from xenc_schemas.recourse import Terms
 from xenc_schemas.result import Explanation, Status
 
 LeastScores = Mapping[Direction, Fraction]
@@ -66,7 +68,7 @@ class Recorder:
         values: list[Value] = self.scored.values[index].tolist()
         kept = _in_order(finding)
         fields = self._fields(request, case, finding, values)
-        if request.certify and finding.status == "proved":
+        if request.certify and finding.is_certifiable:
             evidence = KINDS[request.kind].evidence(case, finding)
             issued = certificate(case, finding, evidence, values, names)
             if isinstance(issued, Unknown):
@@ -107,6 +109,10 @@ class Recorder:
         if finding.rule is not None:
             kept = np.flatnonzero(finding.kept).tolist()
             fields["ranges"] = {names[f]: range_of(case, finding.rule, f).stated() for f in kept}
+        if finding.recourse is not None:
+            fields |= recourse_fields(self.scored, values, request, finding.recourse)
+        if finding.immutable is not None:
+            fields["terms"] = Terms(immutable=self.scored.names[finding.immutable].tolist())
         if finding.witness is not None:
             box = finding.witness_box or case.domain
             point = self.scored.display.point(finding.witness, case.row, values, box)

@@ -1,19 +1,24 @@
 """The linear family, as the runner sees it."""
 
+from collections.abc import Sequence
+
+from xenc_encoder.changes import Changes
 from xenc_encoder.families.linear.body import LinearBody
 from xenc_encoder.problem import Problem
 from xenc_runner.core.answers import Answer, Holds, Violated
 from xenc_runner.core.budget import Budget
+from xenc_runner.core.cheapest import Cheapest
 from xenc_runner.core.family import Family
 from xenc_runner.core.mixing import Mixer
 from xenc_runner.core.oracle import Oracle
+from xenc_runner.core.referee import Referee
 from xenc_runner.families.linear.deletion import LinearProver
 from xenc_runner.families.linear.heuristics import LinearHeuristics
 from xenc_runner.families.linear.mixer import LinearMixer
 from xenc_runner.families.linear.scorer import LinearScorer
 from xenc_schemas.base import Floats, Ints
 from xenc_schemas.certificate import Proof, stated_atom
-from xenc_schemas.claim import Atom, Box
+from xenc_schemas.claim import Atom, Box, Claim
 
 
 class LinearFamily(Family):
@@ -31,6 +36,13 @@ class LinearFamily(Family):
 
     def mixer(self, cells: Ints, numbers: Floats) -> Mixer:
         return LinearMixer(self.scorer, cells, numbers)
+
+    def cheapest(
+        self, referee: Referee, changes: Changes, claims: Sequence[Claim], budget: Budget
+    ) -> Cheapest:
+        from xenc_runner.families.linear.recourse import branching  # HiGHS is slow to import
+
+        return branching.cheapest(self.scorer, changes, claims, budget)
 
     def proof(self, box: Box, atom: Atom, budget: Budget) -> Proof:
         """The checker finds the worst corner for itself."""

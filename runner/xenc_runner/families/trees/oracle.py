@@ -7,17 +7,19 @@ from xenc_runner.core.answers import Answer, Holds, Violated
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.oracle import Oracle
 from xenc_runner.core.point import Point
+from xenc_runner.families.trees.goals import GoalSearcher
 from xenc_runner.families.trees.kernels.search import EXHAUSTED, FOUND, NEAR_MISS
 from xenc_runner.families.trees.searching import TreeSearch
 from xenc_schemas.claim import Atom, Box, Direction
+from xenc_schemas.goal import Goal
 
 
 class SearchOracle(Oracle):
     built_in = True
 
-    def __init__(self, search: TreeSearch) -> None:
+    def __init__(self, search: TreeSearch, goals: GoalSearcher) -> None:
         super().__init__(search.problem)
-        self.search = search
+        self.search, self.goals = search, goals
 
     def tolerance(self, direction: Direction) -> Fraction:
         return self.search.leaves.rounding_loss(direction) / self.search.leaves.scale
@@ -47,6 +49,9 @@ class SearchOracle(Oracle):
                     yield budget.shortfall()
             else:
                 return
+
+    def points(self, goal: Goal, budget: Budget) -> Iterator[Answer]:
+        return self.goals.points(goal, budget)
 
     def minimize(
         self, box: Box, direction: Direction, start: Point, budget: Budget

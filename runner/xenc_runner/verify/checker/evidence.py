@@ -43,10 +43,10 @@ class Evidence:
         self._widened = [*map(semantics.widened, model.features, domain, self.row)]
         self.domain = [self._narrowed(index, name) for index, name in enumerate(self.names)]
         self._groups = [[*map(self.names.index, group)] for group in record.together or ()]
-        self.outcome = self._outcome()
-        self._models_domain = domain
+        self.outcome = self.outcome_of(record.prediction)
+        self.models_domain = domain
         self._witnesses = [*map(self._witness, certificate.witnesses)]
-        self._stated = [*map(self._atom, certificate.claim)]
+        self._stated = [*map(self.atom, certificate.claim)]
         self._class_atoms = semantics.class_atoms(model.decision, self.outcome)
         self.claim = self._stated + self._class_atoms
 
@@ -68,17 +68,17 @@ class Evidence:
         require(fits, f"its limits on {name!r} are not the row's")
         return span
 
-    def _outcome(self) -> int:
+    def outcome_of(self, label: Value) -> int:
         decision = self.model.decision
         if decision.task == "regression":
             return 0
         labels: list[Value] = [*decision.classes]
         if decision.reject is not None:
             labels.append("reject")
-        require(self.record.prediction in labels, "its prediction is not one of the classes")
-        return labels.index(self.record.prediction)
+        require(label in labels, "its prediction is not one of the classes")
+        return labels.index(label)
 
-    def _atom(self, stated: StatedAtom) -> Atom:
+    def atom(self, stated: StatedAtom) -> Atom:
         direction, outputs = Direction(stated.plus, stated.minus), len(self.model.body.bias)
         known = all(0 <= output < outputs for output, _ in direction.terms())
         require(known and stated.plus != stated.minus, "an atom names no output")
@@ -127,7 +127,7 @@ class Evidence:
         require(self.kept == sorted(set(self.kept)), "its features are repeated or out of order")
         values = [self.certificate.row[feature] for feature in self.kept]
         require(self.record.values == values, "its values are not the row's")
-        spans = zip(self.names, self._models_domain, self._widened, strict=True)
+        spans = zip(self.names, self.models_domain, self._widened, strict=True)
         grown = [name for name, before, after in spans if before != after]
         stated = self.record.widened or []
         require(grown == stated, "`widened` is not where the row leaves the domain")
@@ -179,7 +179,7 @@ class Evidence:
 
     def check_holds(self, box: Box, proofs: list[Proof]) -> list[Atom]:
         """Check that the claim holds over a box. Returns the atoms that the proofs show."""
-        pairs = [(self._atom(proof.atom), proof) for proof in proofs]
+        pairs = [(self.atom(proof.atom), proof) for proof in proofs]
         self.family.check_holds(box, self.claim, pairs)
         return [atom for atom, _ in pairs]
 

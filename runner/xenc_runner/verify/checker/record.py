@@ -29,6 +29,7 @@ class Checker:
         require(certificate.model == self.digest, OTHER_MODEL)
         require(certificate.domain == self.model.domain, "its domain is not the model's")
         proved = record.status == "proved" and False not in (record.sufficient, record.minimal)
+        proved |= record.status == "infeasible" and record.terms is not None
         require(proved, "only a proved record has a certificate")
         try:
             evidence = Evidence(self.model, self.family, self.domain, record, certificate)

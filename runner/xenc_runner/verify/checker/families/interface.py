@@ -3,9 +3,10 @@
 from fractions import Fraction
 from typing import Protocol
 
+from xenc_runner.verify.checker.changes import Changes
 from xenc_runner.verify.checker.semantics import Box, Span
 from xenc_schemas.base import Value
-from xenc_schemas.certificate import Proof
+from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import Atom, Direction
 from xenc_schemas.domain import Limits
 from xenc_schemas.model import Feature
@@ -34,6 +35,9 @@ class Family(Protocol):
 
     def check_holds(self, box: Box, claim: list[Atom], proofs: list[tuple[Atom, Proof]]) -> None:
         """Raises Refusal unless the claim, and each proof's own atom, hold over the box."""
+
+    def check_none(self, changes: Changes, atoms: list[Atom], refutation: Refutation) -> None:
+        """Raises Refusal unless it is shown that none of the changes meets all the atoms."""
 
     def check_range(self, feature: Feature, domain: Span, span: Span) -> None:
         """Raises Refusal if a rule's numeric range means other than its span says."""

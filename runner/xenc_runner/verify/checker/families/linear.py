@@ -6,9 +6,11 @@ from functools import lru_cache
 from itertools import accumulate
 
 from xenc_runner.verify.checker import semantics
+from xenc_runner.verify.checker.changes import Changes
+from xenc_runner.verify.checker.families.linear_refutations import Refuter
 from xenc_runner.verify.checker.semantics import Box, Span, missing_cell, require
 from xenc_schemas.base import Value
-from xenc_schemas.certificate import Proof
+from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import UP, Atom, Direction
 from xenc_schemas.domain import Limits
 from xenc_schemas.formula import evaluate
@@ -80,6 +82,10 @@ class LinearFamily:
     def check_holds(self, box: Box, claim: list[Atom], proofs: list[tuple[Atom, Proof]]) -> None:
         atoms = [*claim, *(atom for atom, _ in proofs)]
         require(self.meets(box, atoms), "a point that the reason covers breaks the claim")
+
+    def check_none(self, changes: Changes, atoms: list[Atom], refutation: Refutation) -> None:
+        biases = [_along(self.linear.bias, atom.direction) for atom in atoms]
+        Refuter(changes, atoms, biases, self._term).check(refutation)
 
     def check_range(self, feature: Feature, domain: Span, span: Span) -> None:
         if feature.cuts:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from xenc_runner.verify.checker.families.tree_scores import Trees
 from xenc_runner.verify.checker.semantics import Undecided, require, run_of_cells
-from xenc_schemas.certificate import Proof
+from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import Atom, Direction
 
 MOST_STEPS, MOST_MULTIPLIERS, MOST_SHIFT = 2_000_000, 30_000_000, 4096
@@ -38,16 +38,13 @@ class Forest(NamedTuple):
 
 def check_proof(trees: Trees, box: list[int], atom: Atom, proof: Proof) -> None:
     """The branches split the box without remainder, and the atom must hold at each leaf."""
-    prices = _prices(proof, proof.grain + trees.bits)
-    needed, charge = trees.least_safe(atom), 0
-    if proof.pure:  # the leaves that can round pay the allowance, and the threshold does not
-        charge = max(needed - trees.least_safe(atom, pure=True), 0)
-        needed -= charge
-    pending = [(_whole_forest(trees, atom.direction, charge), box)]
+    prices = prices_of(proof, proof.grain + trees.bits)
+    whole, needed = forest_for(trees, atom, pure=proof.pure)
+    pending = [(whole, box)]
     for step in proof.steps:
         require(pending, "a proof has steps after its last leaf")
         forest, cells = pending.pop()
-        forest = _restricted(forest, cells)
+        forest = restricted(forest, cells)
         if step >= 0:
             first, second = _branches(trees, cells, step)
             pending += [(forest, second), (forest, first)]
@@ -55,6 +52,14 @@ def check_proof(trees: Trees, box: list[int], atom: Atom, proof: Proof) -> None:
             require(not forest.splits, "a bound in the proof does not reach the threshold")
             _replay(trees, cells, atom)
     require(not pending, "a branch of the proof is missing")
+
+
+def forest_for(trees: Trees, atom: Atom, *, pure: bool) -> tuple[Forest, int]:
+    """A forest, and the score from which the atom is sure to hold."""
+    needed, charge = trees.least_safe(atom), 0
+    if pure:  # the leaves that can round pay the allowance, and the threshold does not
+        charge = max(needed - trees.least_safe(atom, pure=True), 0)
+    return _whole_forest(trees, atom.direction, charge), needed - charge
 
 
 def _branches(trees: Trees, cells: list[int], step: int) -> tuple[list[int], list[int]]:
@@ -68,7 +73,7 @@ def _branches(trees: Trees, cells: list[int], step: int) -> tuple[list[int], lis
     return (right, left) if right_first else (left, right)
 
 
-def _prices(proof: Proof, shift: int) -> Iterator[tuple[int, int]]:
+def prices_of(proof: Proof | Refutation, shift: int) -> Iterator[tuple[int, int]]:
     """Edges and their prices. Prices are stored unsigned, so none can be negative."""
     count = sum(-step - 1 for step in proof.steps if step < 0)
     require(len(proof.steps) <= MOST_STEPS and count <= MOST_MULTIPLIERS, "a proof is too large")
@@ -120,7 +125,7 @@ def _whole_forest(trees: Trees, direction: Direction, charge: int) -> Forest:
     return Forest(splits, values)
 
 
-def _restricted(forest: Forest, cells: list[int]) -> Forest:
+def restricted(forest: Forest, cells: list[int]) -> Forest:
     """The same scores over the box, without the splits that it decides or cannot reach."""
     splits: list[Split] = []
     before, values = forest.values, {ROOT: forest.values[ROOT]}
@@ -148,14 +153,25 @@ def _reaches(
     bound = _bound(trees, forest, cells, prices)
     if bound >= needed or _next_possible(forest, bound) >= needed:
         return True
-    one = 1 << trees.bits
-    floors = {edge: value - value % one for edge, value in forest.values.items() if edge != ROOT}
-    lowered = Forest(forest.splits, forest.values | floors)
+    lowered = taken_down(trees, forest)
     return _next_possible(lowered, _bound(trees, lowered, cells, prices)) >= needed
 
 
+def taken_down(trees: Trees, forest: Forest) -> Forest:
+    """The forest with the leaves of its open trees taken down to whole numbers."""
+    one = 1 << trees.bits
+    floors = {edge: value - value % one for edge, value in forest.values.items() if edge != ROOT}
+    return Forest(forest.splits, forest.values | floors)
+
+
 def _bound(trees: Trees, forest: Forest, cells: list[int], prices: dict[int, int]) -> int:
-    """What the trees' cheapest paths pay, less the most that the features can collect.
+    """What the trees' cheapest paths pay, less the most that the features can collect."""
+    total, extra = paid(forest, prices)
+    return total - _most_extra(trees, cells, extra)
+
+
+def paid(forest: Forest, prices: dict[int, int]) -> tuple[int, dict[int, int]]:
+    """What the cheapest paths pay, less what every point collects, and each test's `extra`.
 
     A cell collects the price of each edge that it agrees with: every left edge's, and for a test
     that sends it right, the `extra` of the right edges over the left.
@@ -169,7 +185,7 @@ def _bound(trees: Trees, forest: Forest, cells: list[int], prices: dict[int, int
         if left_price or right_price:
             collected += left_price
             extra[test] += right_price - left_price
-    return cheapest[ROOT] - collected - _most_extra(trees, cells, extra)
+    return cheapest[ROOT] - collected, extra
 
 
 def _most_extra(trees: Trees, cells: list[int], extra: dict[int, int]) -> int:
@@ -194,18 +210,25 @@ def _most_extra(trees: Trees, cells: list[int], extra: dict[int, int]) -> int:
     return total
 
 
-def _next_possible(forest: Forest, bound: int) -> int:
-    """A bound, raised to the next number that could be a score.
-
-    Any two scores differ by a multiple of `step`, and the leftmost paths give one score.
-    """
+def _lattice(forest: Forest) -> tuple[int, int]:
+    """One score, that of the leftmost paths, and a step of which any two differ by a multiple."""
     leftmost, step = dict(forest.values), 0
     for left, above, *_ in reversed(forest.splits):
         step = math.gcd(step, leftmost[left] - leftmost[left + 1])
         leftmost[above] += leftmost[left]
-    if step == 0:
-        return leftmost[ROOT]
-    return bound + (leftmost[ROOT] - bound) % step
+    return leftmost[ROOT], step
+
+
+def _next_possible(forest: Forest, bound: int) -> int:
+    """A bound, raised to the next number that could be a score."""
+    score, step = _lattice(forest)
+    return bound + (score - bound) % step if step else score
+
+
+def last_possible_below(forest: Forest, limit: int) -> int:
+    """No score under the limit is greater than this."""
+    score, step = _lattice(forest)
+    return limit - 1 - (limit - 1 - score) % step if step else min(score, limit - 1)
 
 
 def _replay(trees: Trees, cells: list[int], atom: Atom) -> None:

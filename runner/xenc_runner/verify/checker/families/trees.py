@@ -3,11 +3,13 @@
 from fractions import Fraction
 
 from xenc_runner.verify.checker import semantics
+from xenc_runner.verify.checker.changes import Changes
 from xenc_runner.verify.checker.families.tree_proofs import check_proof
+from xenc_runner.verify.checker.families.tree_refutations import check_refutation
 from xenc_runner.verify.checker.families.tree_scores import Trees
 from xenc_runner.verify.checker.semantics import Box, Span, require
 from xenc_schemas.base import Value
-from xenc_schemas.certificate import Proof
+from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import Atom, Direction
 from xenc_schemas.domain import Limits
 from xenc_schemas.model import Ensemble, Feature, Model
@@ -51,6 +53,9 @@ class TreeFamily:
         for atom in claim:
             covered = any(self._implies(proved, atom) for proved, _ in proofs)
             require(covered, "no proof covers the claim")
+
+    def check_none(self, changes: Changes, atoms: list[Atom], refutation: Refutation) -> None:
+        check_refutation(self.trees, changes, atoms, refutation)
 
     def _implies(self, proved: Atom, wanted: Atom) -> bool:
         if proved == wanted:

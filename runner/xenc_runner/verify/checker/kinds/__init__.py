@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from xenc_runner.verify.checker.evidence import Evidence
-from xenc_runner.verify.checker.kinds import abductive, contrastive, inflated
+from xenc_runner.verify.checker.kinds import abductive, contrastive, inflated, recourse
 
 #: By kind, a function that raises Refusal or returns the record's fields that it has checked.
 KINDS: dict[str, Callable[[Evidence], set[str]]] = {
@@ -11,4 +11,5 @@ KINDS: dict[str, Callable[[Evidence], set[str]]] = {
     "minimum": abductive.check,  # a certificate does not show that no smaller set exists
     "inflated": inflated.check,
     "contrastive": contrastive.check,
+    "recourse": recourse.check,
 }

@@ -2,10 +2,13 @@
 
 from xenc_runner.verify.checker.evidence import Evidence
 from xenc_runner.verify.checker.semantics import holds_point, require, with_span
+from xenc_schemas.recourse import Terms
 
 
 def check(evidence: Evidence) -> set[str]:
     record, row = evidence.record, evidence.row
+    if record.status == "infeasible":
+        return _check_none(evidence)
     given = record.witness or {}
     require(given.keys() == set(evidence.names), "its counterfactual needs one value a feature")
     require(record.ranges is None, "its fields do not suit its kind")
@@ -26,3 +29,12 @@ def check(evidence: Evidence) -> set[str]:
     for box, proofs in zip(boxes, evidence.certificate.proofs, strict=True):
         evidence.check_holds(box, proofs)
     return {"witness", "minimal"}
+
+
+def _check_none(evidence: Evidence) -> set[str]:
+    """The claim holds however the features that are not immutable change."""
+    terms = evidence.record.terms or Terms()
+    require(terms == Terms(immutable=terms.immutable), "its terms do not suit its kind")
+    (proofs,) = evidence.certificate.proofs
+    evidence.check_holds(evidence.held([*map(evidence.names.index, terms.immutable)]), proofs)
+    return {"terms"}

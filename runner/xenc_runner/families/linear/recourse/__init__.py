@@ -1,0 +1,1 @@
+"""The cheapest change to a linear model's decision, by branch and bound over linear programs."""
