@@ -7,6 +7,7 @@ import pytest
 import xenc
 from near import Near
 from tiny import KINDS, Tiny, inside
+from xenc_runner.explain import hitting
 
 PROVED_KINDS = ("abductive", "minimum", "inflated", "contrastive")
 PAIR = {0, 2}
@@ -107,6 +108,17 @@ def test_a_certificate_shows_that_an_avoided_feature_was_needed(tmp_path):
     careless = explainer.explain([1, 1, 1], certify=True).to_dict()
     (verdict,) = xenc.verify(model, [careless | {"avoid": ["f0"]}])
     assert verdict.message == "nothing shows that 'f0' cannot be avoided"
+
+
+def test_an_unfinished_reason_promises_nothing_of_what_it_avoids(tmp_path, monkeypatch):
+    def one_bound_and_no_more(self, cost, deadline):
+        self.lower_bound = 2
+        raise hitting.OutOfTime
+
+    monkeypatch.setattr(hitting.LeastCost, "cheaper_than", one_bound_and_no_more)
+    explainer = xenc.Explainer(sum_of(tmp_path, [5, 3, 3], -4))
+    record = explainer.explain([1, 1, 1], kind="minimum", avoid="f0", costs={"f0": 1})
+    assert (record.status, record.avoid, record.lower_bound) == ("unfinished", None, 0)
 
 
 def test_ranges_grow_toward_the_rows_of_a_table(tmp_path):

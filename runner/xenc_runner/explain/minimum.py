@@ -43,6 +43,8 @@ def minimum(
     best = abductive(case, order)
     if not best.kept.any():
         return best
+    if case.avoided and best.status != "proved":  # it is not settled which may be named
+        return replace(best, lower_bound=0)
     choices = case.leaders(without(case.used, [f for f in case.avoided if not best.kept[f]]))
     weights = choices.astype(float) if costs is None else costs
     if losses is not None:
@@ -52,6 +54,8 @@ def minimum(
     best = _improve(case, order, best, sets, weights, choices)
     if best.status == "proved":
         return best
+    if case.avoided:  # the sets' bound leaves out reasons that name other avoided features
+        return replace(best, lower_bound=0)
     return replace(best, lower_bound=int(sets.lower_bound) if costs is None else sets.lower_bound)
 
 
