@@ -238,6 +238,15 @@ def test_a_radius_is_checked_against_its_reference(tmp_path):
         assert (honest.unchecked, shrunk.message) == ([], "its limits on 'x' are not the row's")
 
 
+def test_a_reference_row_with_no_score_has_ranks_but_gives_no_effects(tmp_path):
+    (tmp_path / "line.json").write_text(json.dumps(line({"low": 0, "high": 9})))
+    explainer = xenc.Explainer(tmp_path / "line.json")
+    near = {"radius": 1, "reference": {"x": [1, None, 3]}}
+    assert explainer.explain({"x": 2}, **near).limits == between(1, 3)
+    with pytest.raises(xenc.TableError, match="row 1"):
+        explainer.explain({"x": 2}, wording={"feature": ["x"], "phrase": ["size"]}, **near)
+
+
 def test_stored_files_of_version_2_open_whole():
     for name in ("model.json", "bundle"):
         model, path = xenc.load(FIXTURES / name), FIXTURES / "results.jsonl"

@@ -56,7 +56,8 @@ def request_from(
         if key in given:
             given[key] = names.positions(given[key])
     if "reference" in given:
-        given["reference"] = read_reference(given["reference"], model, for_ranks="radius" in given)
+        only_ranks = "radius" in given and not given.get("ranked")
+        given["reference"] = read_reference(given["reference"], model, for_ranks=only_ranks)
     if "costs" in given:
         given["costs"] = read_costs(given["costs"], names.find, model.layout.dialect)
     if "coverage" in given:
