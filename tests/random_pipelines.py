@@ -43,11 +43,13 @@ class Draw:
         self.container = self.pick(["object", "object", "str", "category", "polars", "array"])
         self.blank = self.pick([math.nan, math.nan, None])
         self.sentinel = self.chance(0.15)
-        self.frame = frame.assign(age=frame["age"].astype(self.pick(["i8", "i4", "i2", "f8"])))
+        self.frame = frame.assign(age=frame["age"].astype(self.pick(["i8", "i4", "i1", "f8"])))
+        if self.chance(0.15):  # float32 cannot tell such numbers from their neighbours
+            self.frame["age"] = frame["age"] + self.pick([2**24, 1_700_000_000])
         if self.sentinel:
             self.frame = self.frame.fillna({"income": -1.0, "change": -1.0})
         if self.chance(0.2):
-            self.frame = self.frame.astype(dict.fromkeys(("income", "change", "noise"), "f4"))
+            self.frame = self.frame.astype(dict.fromkeys(self.pick([NUMBERS, ["noise"]]), "f4"))
 
     def chance(self, probability):
         return self.rng.random() < probability
@@ -93,6 +95,10 @@ class Draw:
         if self.chance(0.15):
             parts.append((self.numeric_steps(), self.columns([self.pick(["age", "region"])])))
         options = {"remainder": self.pick(["drop", "passthrough"])}
+        if self.chance(0.05):  # a matrix of integers
+            whole = preprocessing.OneHotEncoder(dtype=int)
+            parts = [("passthrough", self.columns(["age"])), (whole, self.columns(["job"]))]
+            options = {}
         union = make_column_transformer(*parts, sparse_threshold=self.pick([0, 0, 1]), **options)
         if self.chance(0.1):
             union.transformer_weights = {union.transformers[0][0]: 0.3}

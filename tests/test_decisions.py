@@ -197,7 +197,7 @@ def test_the_librarys_own_threshold_changes_nothing():
     ("decision", "option", "said"),
     [
         (three("softmax"), 0.5, "`threshold=` needs a binary"),
-        (binary(), 0.5, "gives none"),
+        (binary(), 0.5, "states none"),
         (binary("logistic"), 0, "between 0 and 1"),
         (binary("logistic"), 1, "between 0 and 1"),
         (binary("logistic", reject=(0, 1)), 0.5, "has a reject band"),

@@ -7,9 +7,11 @@ import pandas as pd
 import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, OrdinalEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 import xenc
@@ -77,3 +79,46 @@ def test_integers_that_lightgbm_would_round_across_a_cut():
         for form in (rows, rows.tolist()):
             with pytest.raises(xenc.TableError, match="float32"):
                 model.predict(form)
+
+
+@pytest.mark.parametrize("start", [2**24, 1_700_000_000])
+@pytest.mark.parametrize("step", ["passthrough", SimpleImputer(strategy="most_frequent")])
+def test_a_pipeline_that_hands_lightgbm_large_integers(start, step):
+    table = pd.DataFrame({"moment": start + np.arange(2000), "kind": ["a", "b"] * 1000})
+    steps = make_column_transformer((step, ["moment"]), (OneHotEncoder(dtype=int), ["kind"]))
+    pipeline = make_pipeline(steps, LGBMClassifier(n_estimators=5, verbose=-1))
+    model = xenc.load(pipeline.fit(table, table["moment"] // 300 % 2))
+    with pytest.raises(xenc.TableError, match="round to float32"):
+        model.predict(table)
+    wide = table.astype({"moment": float})
+    assert [record.prediction for record in model.predict(wide)] == pipeline.predict(wide).tolist()
+
+
+def test_float32_before_a_linear_model_is_refused_only_where_digits_cancel():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"moment": 1.7e9 + rng.integers(0, 3600, 99), "x": rng.normal(size=99)})
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(table, table["x"] > 0)
+    with pytest.raises(xenc.TableError, match="'moment' is float32"):
+        xenc.load(pipeline).predict(table.astype("f4"))
+    narrow = table.astype({"x": "f4"})
+    predicted = [record.prediction for record in xenc.load(pipeline).predict(narrow)]
+    assert predicted == pipeline.predict(narrow).tolist()
+
+
+def test_small_integers_before_a_numpy_function():
+    table = pd.DataFrame({"x": np.arange(100)})
+    pipeline = make_pipeline(FunctionTransformer(np.log1p), XGBClassifier(n_estimators=2))
+    model = xenc.load(pipeline.fit(table, table["x"] > 40))
+    assert [record.prediction for record in model.predict(table)] == pipeline.predict(
+        table
+    ).tolist()
+    with pytest.raises(xenc.TableError, match="'x' is int8"):
+        model.predict(table.astype("i1"))
+
+
+def test_text_in_a_frame_is_not_the_category_that_is_a_number():
+    table = pd.DataFrame({"branch": [1, 5, 10] * 9})
+    pipeline = make_pipeline(OneHotEncoder(handle_unknown="ignore"), LogisticRegression())
+    model = xenc.load(pipeline.fit(table, table["branch"] == 5))
+    with pytest.raises(xenc.TableError, match="'5' is text"):
+        model.predict(pd.DataFrame({"branch": ["5"]}))

@@ -61,7 +61,9 @@ def boosted(**options):
         if options.get("objective", "")[:3] in ("reg", "cou")
         else xgb.XGBClassifier
     )
-    return kind(**{"n_estimators": 8, "max_depth": 3, "n_jobs": 1, **options})
+    return kind(
+        **{"n_estimators": 8, "max_depth": 3, "n_jobs": 1, "tree_method": "hist", **options}
+    )
 
 
 def light(kind=lgb.LGBMClassifier, **options):
@@ -404,7 +406,7 @@ def test_a_zero_that_an_imputer_stores_in_a_sparse_matrix_is_present():
 def test_none_is_a_category_of_its_own_to_histogram_boosting():
     colours = np.random.default_rng(0).choice(["red", "blue", None], 300).tolist()
     rows = pl.DataFrame({"colour": pl.Series(colours, dtype=pl.Categorical)})
-    estimator = ensemble.HistGradientBoostingClassifier(**SHORT, learning_rate=1.0)
+    estimator = ensemble.HistGradientBoostingClassifier(categorical_features=[0], **SHORT)
     estimator.fit(rows, [colour is None for colour in colours])
     agrees(
         estimator, pl.DataFrame({"colour": pl.Series([None, "red", "pink"], dtype=pl.Categorical)})

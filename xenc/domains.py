@@ -1,6 +1,6 @@
 """Gives a model its domain: from a file or a mapping, from a table, or from both."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +11,13 @@ from msgspec.structs import replace
 from xenc import tables
 from xenc.tables.columns import Layout
 from xenc.tables.dialect import Dialect
+from xenc_encoder.cells import Grid
 from xenc_encoder.domain import infer
 from xenc_encoder.files import parse_typed_json, read_bytes
 from xenc_encoder.labels import find_features
 from xenc_encoder.readers import groups
 from xenc_encoder.readers.tying import NewTies
+from xenc_schemas.base import Floats
 from xenc_schemas.domain import Domain, Limits
 from xenc_schemas.errors import DomainError, naming
 from xenc_schemas.model import Model
@@ -33,8 +35,7 @@ def with_domain(model: Model, domain: Any, data: tables.Table | None, dialect: D
             )
         model, ties = grouped, NewTies(grouped, _tied_columns(stated))
     if data is not None:
-        chunks = tables.read(data, Layout(model, dialect))
-        readable = (np.delete(chunk.numbers, list(chunk.faults), axis=0) for chunk in chunks)
+        readable = _accepted_rows(model, data, dialect)
         model = _with_limits(model, infer(model.features, map(ties.learn, readable)))
     with naming(label):
         model = ties.applied(model)
@@ -47,6 +48,13 @@ def _tied_columns(domain: Domain) -> dict[str, list[str]]:
     return {
         name: tie if isinstance(tie, list) else tie.columns for name, tie in domain.ties.items()
     }
+
+
+def _accepted_rows(model: Model, data: tables.Table, dialect: Dialect) -> Iterator[Floats]:
+    grid = Grid(model.features)
+    for chunk in tables.read(data, Layout(model, dialect)):
+        numbers = np.delete(chunk.numbers, list(chunk.faults), axis=0)
+        yield numbers[~grid.out_of_range(numbers).any(axis=1)]
 
 
 def _with_limits(model: Model, given: Mapping[str, Limits]) -> Model:

@@ -173,7 +173,7 @@ def with_threshold(model: Model, threshold: float) -> Model:
     decision = _binary(model, "`threshold=`")
     if not has_probabilities(decision):
         raise UsageError(
-            "`threshold=` is a probability, and this model gives none; "
+            "`threshold=` is a probability, and xenc states none for this model; "
             "to move the cut-off on its score to T, give `reject=` with T at both ends"
         )
     if not 0 < threshold < 1:

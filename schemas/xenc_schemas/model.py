@@ -15,6 +15,7 @@ Link: TypeAlias = Literal[
     "none", "logistic", "softmax", "probability", "exp", "square", "sigmoids", "formula"
 ]
 Blank: TypeAlias = Literal["NaN", "None"]
+IntegerRounding: TypeAlias = Literal["small", "all"]
 Arithmetic: TypeAlias = Literal["float32", "float64"]
 
 #: Leaves from -1 to 1 that are multiples of this are "pure": doubles add them without rounding.
@@ -43,6 +44,8 @@ class Feature(Record, frozen=True):
     reads as each. `sentinel` is a number that stands for missing. `columns` are the table's
     one-hot columns behind a group. Behind a pipeline, `blank` is the one Python value that it takes
     for missing text, and `doubles` says that the cuts hold only for float64 input.
+    `rounds_integers` says that it computes in float32 or less if the column is of a "small" type
+    of 8 or 16 bits, or if "all" the numeric columns are of integers.
 
     The library refuses a row with a number below `least` or above `greatest`. A linear model's
     weights multiply the value of `formula` at the number, where it has one.
@@ -61,6 +64,7 @@ class Feature(Record, frozen=True):
     least: float | None = None
     greatest: float | None = None
     formula: list[Operation] = []
+    rounds_integers: IntegerRounding | None = None
     tie: Tie | None = None
 
     @property
@@ -203,6 +207,8 @@ def _version(model: Model) -> Literal[1, 2]:
     """A model is written in the first version that can hold it, so older ones keep their digest."""
     for feature in model.features:
         if feature.formula or feature.least is not None or feature.greatest is not None:
+            return 2
+        if feature.rounds_integers is not None:
             return 2
         if feature.tie is not None or (feature.cuts and isinstance(model.body, Linear)):
             return 2

@@ -50,7 +50,14 @@ class Categories(Labels):
         if isinstance(cell, str):
             if cell.strip() == self.numbers.dialect.missing:
                 return None
-            return self._from_word(cell) if self.textual else self._from_digits(cell)
+            if self.textual:
+                return self._from_word(cell)
+            number = self._from_digits(cell)
+            if self.typed and self.spans is None and self.code(number) < self.other:
+                raise Unreadable(  # an encoder would take it for an unseen label
+                    f"{cell!r} is text, but the model's categories are numbers; convert it"
+                )
+            return number
         if is_missing(cell):
             return None
         label = plain(cell)

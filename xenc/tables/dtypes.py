@@ -37,7 +37,25 @@ def number_types(
                 "otherwise; convert it to float64, for the pipeline as well as for xenc"
             )
         kinds.append(kind)
+    if any(feature.rounds_integers for feature in features):
+        _check_integers(features, columns, types)
     return None if set(kinds) == {"float64"} else kinds
+
+
+def _check_integers(
+    features: Sequence[Feature], columns: Sequence[Sequence[int]], types: Sequence[object]
+) -> None:
+    pairs = zip(features, columns, strict=True)
+    numeric = [(feature, types[own[0]]) for feature, own in pairs if feature.categories is None]
+    only_integers = all(_number_type(dtype) == "integer" for _, dtype in numeric)
+    for feature, dtype in numeric:
+        small = str(dtype).lower().removeprefix("u").startswith(("int8", "int16", "bool"))
+        rounding = feature.rounds_integers
+        if (rounding == "small" and small) or (rounding == "all" and only_integers):
+            raise TableError(
+                f"{feature.name!r} is {dtype}, which the pipeline would round to float32 or less; "
+                "convert it to float64, for the pipeline as well as for xenc"
+            )
 
 
 def _number_type(dtype: object) -> NumberType:

@@ -38,7 +38,7 @@ def _faults(asked: Property, decision: Decision) -> Iterator[str]:
         if not 0 < asked.confidence <= 1:
             yield "`confidence=` is a probability: 0 to 1"
         if not has_probabilities(decision):
-            yield "`confidence=` needs a model that gives probabilities; use `tau=`"
+            yield "xenc states no probabilities for this model, so use `tau=` for `confidence=`"
     if asked.of is not None and decision.task != "multiclass":
         yield "`of=` picks one class's score among several, and this model has one score"
     if asked.of is not None and compares_classes(asked, decision):

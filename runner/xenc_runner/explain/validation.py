@@ -112,4 +112,7 @@ def _task_faults(request: Request, decision: Decision) -> Iterator[str]:
     elif request.within is not None:
         yield "`within=` is for regression; use `tau=` or `alpha=`"
     if request.confidence is not None and not has_probabilities(decision):
-        yield "`confidence=` needs a model that gives probabilities; use `tau=` or `alpha=`"
+        yield (
+            "`confidence=` needs probabilities, and xenc states none for this model; "
+            "use `tau=` or `alpha=`"
+        )

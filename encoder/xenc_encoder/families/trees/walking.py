@@ -22,28 +22,33 @@ def library_scores(forest: Forest, cells: Ints) -> Floats:
 
 def _leaves_reached(forest: Forest, cells: Ints) -> Ints:
     """By tree and row."""
-    goes_right = _sides(forest, cells)
+    tests = _Tests(forest)
     nodes = np.repeat(forest.roots, len(cells))
     for start in range(0, len(nodes), _WALKS_AT_ONCE):
         walking = start + np.flatnonzero(nodes[start : start + _WALKS_AT_ONCE] >= 0)
         while walking.size:
             splits = nodes[walking]
-            sides = goes_right[forest.test[splits], walking % len(cells)]
+            test = forest.test[splits]
+            sides = tests.sides(test, cells[walking % len(cells), forest.test_feature[test]])
             nodes[walking] = children = forest.children[splits, sides]
             walking = walking[children >= 0]
     return (~nodes).reshape(len(forest), len(cells))
 
 
-def _sides(forest: Forest, cells: Ints) -> Array:
-    """By test and row, 1 if the row goes right."""
-    by_feature = np.ascontiguousarray(cells.T, dtype=np.int32)
-    sides = np.zeros((len(forest.test_feature), len(cells)), dtype=np.uint8)
-    step = max(1, 2**22 // len(cells))
-    for start in range(0, len(forest.runs), step):
-        tests = forest.run_test[start : start + step]
-        runs = forest.runs[start : start + step].astype(np.int32)
-        own = by_feature[forest.test_feature[tests]]
-        inside = (runs[:, :1] <= own) & (own < runs[:, 1:])
-        distinct, firsts = np.unique(tests, return_index=True)
-        sides[distinct] |= np.logical_or.reduceat(inside, firsts)
-    return sides
+class _Tests:
+    """Most tests send one run of cells right, so only the others need a search."""
+
+    def __init__(self, forest: Forest) -> None:
+        counts = np.diff(forest.run_start)
+        first_runs = np.concatenate((forest.runs, [[0, 0]]))[forest.run_start[:-1]]
+        self.start, self.end = np.where(counts[:, None] > 0, first_runs, 0).T.copy()
+        self.has_more, self.stride = counts > 1, len(forest.grid) + 1
+        self.edges = (forest.runs + self.stride * forest.run_test[:, None]).ravel()
+
+    def sides(self, tests: Ints, cells: Ints) -> Ints:
+        """1 where a test sends its cell right, and 0 where left."""
+        sides = ((self.start[tests] <= cells) & (cells < self.end[tests])).astype(np.int64)
+        more = np.flatnonzero(self.has_more[tests])
+        places = self.stride * tests[more] + cells[more]
+        sides[more] = np.searchsorted(self.edges, places, side="right") % 2
+        return np.asarray(sides)

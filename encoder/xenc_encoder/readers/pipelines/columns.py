@@ -63,6 +63,12 @@ class Step(ABC):
     computes = False
     #: Whether it would give another result for the same number in float32.
     rounds = False
+    #: It gives NaN for a number below this.
+    defined = -np.inf
+    #: Whether integers come out of it as integers.
+    keeps_integers = False
+    #: Whether it computes in float32 or float16 for integers of 16 or 8 bits, as numpy does.
+    narrows_small_integers = False
 
     def __init__(self, name: str, inputs: Sequence[Column]) -> None:
         self.name, self.inputs = name, list(inputs)

@@ -27,6 +27,7 @@ class _Copying(Step):
     def __init__(self, fitted: Any, inputs: Sequence[Column], sparse: bool) -> None:
         super().__init__(type(fitted).__name__, inputs)
         self.fitted, self.sparse = fitted, sparse
+        self.keeps_integers = getattr(fitted, "strategy", None) not in ("mean", "median")
 
     def cuts(self, wanted: Sequence[Floats]) -> list[Floats]:
         found = [

@@ -23,6 +23,11 @@ from xenc_encoder.readers.reading import accepts, kind_of, quietly
 from xenc_schemas.base import Array, Floats, Mask
 from xenc_schemas.errors import UnsupportedModelError
 
+_GIVE_INTEGERS = (
+    *("OrdinalEncoder", "CountEncoder", "OneHotEncoder", "RankHotEncoder"),
+    *("BinaryEncoder", "BaseNEncoder", "GrayEncoder"),
+)
+
 
 class _Encoder(Step):
     """`seen` has the values of each input in training, blanks among them."""
@@ -96,6 +101,7 @@ class SklearnEncoder(_Encoder):
         elif getattr(fitted, "target_type_", None) == "multiclass":
             widths = [len(fitted.classes_)] * len(inputs)
         narrow = np.dtype(getattr(fitted, "dtype", float)) in (np.float16, np.float32)
+        self.keeps_integers = np.dtype(getattr(fitted, "dtype", float)).kind in "iub"
         self.fitted.dtype = float if narrow else getattr(fitted, "dtype", float)
         for origin, width in enumerate(widths):
             for _ in range(width):
@@ -137,6 +143,7 @@ class ContribEncoder(_Encoder):
         self.fitted, self.keys = fitted, list(fitted.cols)
         by_key = dict(zip(fitted.feature_names_in_, given, strict=True))
         super().__init__(name, [by_key[key] for key in self.keys], [*map(self._seen, self.keys)])
+        self.keeps_integers = name in _GIVE_INTEGERS
         self.result, self.encoded = [], []
         for position, key in enumerate(fitted.get_feature_names_out()):
             passing = [own for own in by_key if str(own) == str(key) and own not in self.keys]

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from xenc_encoder.cells import locate, runs_of
 from xenc_encoder.families.registry import body_type
 from xenc_encoder.labels import Labels, is_missing, plain
-from xenc_encoder.readers.pipelines import formulas, raw
+from xenc_encoder.readers.pipelines import formulas, number_types, raw
 from xenc_encoder.readers.pipelines.columns import Column, Table, as_numbers
 from xenc_encoder.readers.pipelines.tracing import Trace
 from xenc_encoder.readers.pullback import pull_back
@@ -47,10 +47,12 @@ def fold(trace: Trace, inner: Reading) -> Reading:
         for column, table, refused in zip(step.inputs, given, answer.refused, strict=True):
             raws[column.raw].refuse(table, refused)
 
+    casts_integers = model.narrows_integers and number_types.can_give_integers(columns)
     features = []
     sources: dict[int, Source] = {}
     for own in raws:
-        features.append(own.finish([tables[column] for _, column, _ in own.outputs]))
+        answers = [tables[column] for _, column, _ in own.outputs]
+        features.append(own.finish(answers, casts_integers=casts_integers))
         sources.update(zip((index for index, _, _ in own.outputs), own.sources, strict=True))
     folded = pull_back(model, features, [sources[index] for index in range(len(columns))])
     folded = replace(folded, source=f"{model.source}, in a pipeline", named=trace.named)
@@ -102,7 +104,7 @@ class _RawColumn:
         if refused.any():
             self.refused |= _in_every_cell(table.cells, refused, len(self.refused))
 
-    def finish(self, tables: Sequence[Table]) -> Feature:
+    def finish(self, tables: Sequence[Table], *, casts_integers: bool) -> Feature:
         """The feature, given what the steps made of its first table."""
         name = self.feature.name
         if not self.uses.read:  # the pipeline drops it, so it may hold anything
@@ -117,19 +119,18 @@ class _RawColumn:
             values, refused = _as_read_by(inner, table.values)
             self.refuse(table, refused)
             self.sources.append(Source(column.raw, table.cells, values))
+        columns = [column for _, column, _ in self.outputs]
         if not self.reads_numbers:
-            self._require_doubles()
-        return self._categorical() if self.uses.categorical else self._numeric()
-
-    def _require_doubles(self) -> None:
-        """Whether a float32 column is widened before the next step hangs on its neighbours."""
-        for _, output, _ in self.outputs:
-            for column in output.lineage():
-                if column.step and column.step.rounds and column.step.inputs[column.origin].narrow:
-                    raise UnsupportedModelError(
-                        f"{self.feature.name!r} reaches {column.step.name} in float32; give the "
-                        "step before it dtype=np.float64"
-                    )
+            number_types.require_doubles(name, columns)
+        if self.uses.categorical:
+            return self._categorical()
+        return number_types.marked(
+            self._numeric(),
+            columns,
+            self.sources,
+            reads_numbers=self.reads_numbers,
+            casts_integers=casts_integers,
+        )
 
     def _categorical(self) -> Feature:
         categories = self.feature.categories or []
@@ -173,8 +174,6 @@ class _RawColumn:
             raise UnsupportedModelError(f"a split on {feature.name!r} sets infinity apart; retrain")
         kept[[first, -1]] = True
         self._keep_cells(kept)
-        steps = [own.step for _, column, _ in self.outputs for own in column.lineage()]
-        rounds = any(step is not None and step.rounds for step in steps)
         least = cuts[first - 1] if first else -math.inf
         greatest = math.nextafter(cuts[end - 1], -math.inf) if end <= len(cuts) else math.inf
         # A linear model refuses greater numbers of its own accord.
@@ -183,7 +182,6 @@ class _RawColumn:
             feature,
             cuts=kept_cuts,
             missing=not self.refused[-1],
-            doubles=rounds and (bool(kept_cuts) or not self.reads_numbers),
             least=least if least > -limit else None,
             greatest=greatest if greatest < limit else None,
         )
@@ -205,10 +203,8 @@ class _RawColumn:
         those two runs, the upper one is the feature's.
         """
         edges = runs_of(~self.refused[:-1])
-        steps = [own.step for _, column, _ in self.outputs for own in column.lineage()]
-        if len(edges) == 4 and any(
-            getattr(step, "defined", -math.inf) > -math.inf for step in steps
-        ):
+        steps = [step for _, column, _ in self.outputs for step in number_types.steps_to(column)]
+        if len(edges) == 4 and any(step.defined > -math.inf for step in steps):
             edges = edges[2:]
         if len(edges) != 2:
             raise UnsupportedModelError(

@@ -185,7 +185,7 @@ def function(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
             f"the step FunctionTransformer({name}) may mix columns or reorder numbers; give it one "
             f"of numpy's {', '.join(NUMPY_FUNCTIONS)} or clip, on the columns that need it"
         )
-    return Monotone(
+    step = Monotone(
         f"FunctionTransformer({operation.name})",
         inputs,
         fitted.transform,
@@ -195,6 +195,9 @@ def function(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
         defined=_DEFINED_FROM.get(operation.name, -np.inf),
         wobbles=True,
     )
+    step.keeps_integers = operation.name == "clip"
+    step.narrows_small_integers = not step.keeps_integers
+    return step
 
 
 def _numpy_operation(function: object, keywords: dict[str, Any]) -> Operation | None:
@@ -212,7 +215,7 @@ def _numpy_operation(function: object, keywords: dict[str, Any]) -> Operation | 
 
 
 def binarizer(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
-    return Monotone(
+    step = Monotone(
         kind_of(fitted),
         inputs,
         fitted.transform,
@@ -220,6 +223,8 @@ def binarizer(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
         levels=[np.ones(1)] * len(inputs),
         rounds=float(np.float32(fitted.threshold)) != fitted.threshold,
     )
+    step.keeps_integers = True
+    return step
 
 
 def bins(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
