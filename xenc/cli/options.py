@@ -50,7 +50,10 @@ _MODEL_OPTIONS = {
         "--data", type=PATH, metavar="TABLE", help="Take the domain from a table."
     ),
     "threshold": click.option(
-        "--threshold", type=float, metavar="P", help="The upper class needs a probability above P."
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="The upper class needs a probability, or a regression a value, above P.",
     ),
     "reject": click.option(
         "--reject", callback=_band, metavar="LOW,HIGH", help="Reject scores in this closed band."
