@@ -20,6 +20,7 @@ from xenc.rules import Keep, Names
 from xenc_encoder.documents import FORMATS, Ask, Format, query_file
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_encoder.overwriting import paths_among, refuse_replacing
+from xenc_encoder.recourse_files import recourse_file
 from xenc_runner.bench.suite import write_suite
 from xenc_runner.core.budget import DEFAULT_EFFORT
 from xenc_runner.session import batch
@@ -336,10 +337,10 @@ class Explainer:
     def query(
         self,
         row: tables.Table,
-        keep: Keep,
+        keep: Keep = (),
         *,
         format: Format = "smt2",
-        ask: Ask = "sufficient",
+        ask: Ask | Literal["recourse"] = "sufficient",
         encoding: Encoding = "paths",
         rival: Label | None = None,
         side: Literal["low", "high"] | None = None,
@@ -349,24 +350,32 @@ class Explainer:
         within: float | None = None,
         radius: float | None = None,
         reference: tables.Table | None = None,
+        immutable: FeatureNames | None = None,
+        costs: Costs | None = None,
+        target: Label | None = None,
+        max_changes: int | None = None,
     ) -> str:
         """Give the text of one self-contained question for an outside solver.
 
         Args:
             keep: The features held, as in `check`.
             format: "smt2", "mps" or "wcnf".
-            ask: Whether they are "sufficient", or what their "mct" is.
+            ask: Whether they are "sufficient", or what their "mct" is. With "recourse", the file's
+                minimum is the least cost of a change to the others that reaches the target.
             encoding: How SMT-LIB states the splits: "paths" or "cells".
             rival: For several classes, ask only about the lead over this one.
             side: For a rejection or a regression, ask only about the "low" or the "high" edge.
 
         The other keywords are those of `explain`.
         """
-        questions, names = self._about(row, locals())
+        options = dict(locals())
         _require_among("format", format, FORMATS)
-        _require_among("ask", ask, get_args(Ask))
+        _require_among("ask", ask, [*get_args(Ask), "recourse"])
         _require_among("encoding", encoding, get_args(Encoding))
         _require_among("side", side or "low", ("low", "high"))
+        if ask == "recourse":
+            return self._recourse_file(row, keep, options)
+        questions, names = self._about(row, options)
         query = questions.query(names.rule(keep, questions.scored.rows), ask, rival, side)
         return query_file(self.model.problem, query, format, encoding)
 
@@ -399,6 +408,18 @@ class Explainer:
         whole = tables.read_whole(rows, self.model.layout)
         request = request_from(options, self.model, self._names(whole))
         return write_suite(self._engine, [whole], request, Path(folder), license, encoding)
+
+    def _recourse_file(self, row: tables.Table, keep: Keep, options: Options) -> str:
+        if options["rival"] is not None or options["side"] is not None:
+            raise UsageError('`ask="recourse"` takes `target=`, and neither `rival=` nor `side=`')
+        questions, names = self._about(row, {**options, "kind": "recourse"})
+        rule = names.rule(keep, questions.scored.rows)
+        if any(own is not None for own in rule.values()):
+            raise UsageError(
+                'with `ask="recourse"`, `keep=` takes names; give ranges in the domain'
+            )
+        query = questions.recourse_query(list(rule))
+        return recourse_file(self.model.problem, query, options["format"], options["encoding"])
 
     def _names(self, rows: Rows | None) -> Names:
         spelt = self.model.features if rows is None else rows.names

@@ -222,6 +222,7 @@ def _verification(entry: _Entry) -> str:
 
 def _notes(entry: _Entry) -> str:
     notes = [phrases.widening(entry.record), phrases.limits(entry.record.limits, most=None)]
+    notes += phrases.recourse(entry.record)
     if entry.record.kind == "principal":
         notes.append(entry.record.message or "")
     if entry.verified:

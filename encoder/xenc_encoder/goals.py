@@ -1,7 +1,7 @@
 """A goal in each encoding. Its atoms are taken on the exact score, and none may be shifted."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -44,10 +44,17 @@ def smt_cost(writer: SmtLib, region: Box, costs: Floats, cap: int) -> tuple[list
     return commands, joined("+", names)
 
 
-def goal_milp(problem: Problem, goal: Goal, *, prune: bool = False) -> Milp:
+def goal_milp(
+    problem: Problem,
+    goal: Goal,
+    *,
+    prune: bool = False,
+    more_costs: Callable[[Builder], list[Sum]] | None = None,
+) -> Milp:
     """The goal's points, with the first cap's cost as the objective.
 
     A strict atom is stated as if it were not. `prune` may drop what the region decides.
+    `more_costs` adds columns of its own, and gives what they add to each cap.
     """
     builder = Builder(problem.variables, goal.region)
     directions = {condition.atom.negated().direction for condition in goal.conditions}
@@ -57,7 +64,9 @@ def goal_milp(problem: Problem, goal: Goal, *, prune: bool = False) -> Milp:
         assert condition.shift is None
         broken = condition.atom.negated()
         problem.hold_at_most(builder, sums, broken.direction, Fraction(broken.bound))
-    totals = [milp_cost(builder, costs) for costs in goal.caps.costs]
+    totals = [_milp_cost(builder, costs) for costs in goal.caps.costs]
+    if more_costs is not None:
+        totals = [*map(_added, totals, more_costs(builder))]
     for total, most in zip(totals, goal.caps.most.tolist(), strict=True):
         if np.isfinite(most):
             factor = float(ROW_SIZE / power_above(np.array(most)))
@@ -66,7 +75,12 @@ def goal_milp(problem: Problem, goal: Goal, *, prune: bool = False) -> Milp:
     return well_scaled(builder.finish(totals[0]), problem.variables, size)
 
 
-def milp_cost(builder: Builder, costs: Floats) -> Sum:
+def _added(first: Sum, second: Sum) -> Sum:
+    columns, position = np.unique(np.append(first.columns, second.columns), return_inverse=True)
+    return Sum(columns, np.bincount(position, np.append(first.values, second.values)).astype(float))
+
+
+def _milp_cost(builder: Builder, costs: Floats) -> Sum:
     """The sum of the cells' costs. A feature with no columns takes its cheapest cell."""
     grid, allowed = builder.grid, builder.box.cells
     total: dict[int, float] = defaultdict(float, {ONE: 0.0})

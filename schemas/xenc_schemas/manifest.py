@@ -46,7 +46,7 @@ class SuiteFile(Record, frozen=True, kw_only=True):
 
     file: str
     format: Literal["smt2", "mps", "wcnf"]
-    kind: Literal["sufficient", "necessary", "deletion", "mct"]
+    kind: Literal["sufficient", "necessary", "deletion", "mct", "recourse"]
     row: int
     bytes: int
     sha256: str
@@ -61,6 +61,6 @@ class SuiteIndex(Record, frozen=True):
     """A benchmark suite's index."""
 
     format: Literal["xenc-suite"]
-    version: Literal[1]
+    version: Literal[1, 2]
     source: str
     files: list[SuiteFile]

@@ -126,9 +126,7 @@ class Printer:
 
     def _reason(self, lead: str, record: Explanation) -> Iterator[str]:
         first, *rest = map(printable, phrases.items(record) or [phrases.reason(record)])
-        if record.kind == "contrastive" and record.features:
-            first = f"change {first}"
-        line = lead + first
+        line = lead + printable(phrases.lead(record)) + first
         for words in rest:
             if len(line) + len(words) + 3 > self.width:
                 yield line + ","
@@ -168,7 +166,7 @@ def _notes(record: Explanation) -> Iterator[str]:
         minimal = {True: "and minimal", False: "but not minimal", None: "and perhaps minimal"}
         found = f"sufficient {minimal[record.minimal]}" if record.sufficient else "NOT sufficient"
         yield f"the given reason is {found}"
-    if record.witness is not None and record.kind != "contrastive":
+    if record.witness is not None and record.kind not in ("contrastive", "recourse"):
         yield "counterexample: " + ", ".join(
             f"{name} = {numerals.value(value)}" for name, value in record.witness.items()
         )
@@ -182,9 +180,9 @@ def _notes(record: Explanation) -> Iterator[str]:
     yield from phrases.caveats(record)
     if record.coverage is not None:
         yield f"rows covered: {record.coverage}"
-    if record.cost is not None:
+    if record.cost is not None and record.kind != "recourse":
         yield f"cost: {numerals.rounded(record.cost, 6, up=True)}"
-    if record.lower_bound is not None:
+    if record.lower_bound is not None and record.kind != "recourse":
         yield f"no reason is under: {numerals.rounded(record.lower_bound, 6, up=False)}"
     if record.status == "measured" and record.message:
         yield record.message

@@ -15,4 +15,5 @@ def html(record: Explanation) -> str:
     notes = [phrases.widening(record), phrases.limits(record.limits, most=None)]
     domain = "; ".join(filter(None, [record.domain or "not stated", *notes]))
     footer = f"<small>Domain: {escape(domain)}.</small>"
+    footer = "".join(f"<p>{escape(note)}</p>" for note in phrases.recourse(record)) + footer
     return f"<div><b>{title}</b> {lead}<ul>{items}</ul>{footer}</div>"

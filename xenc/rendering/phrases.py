@@ -6,12 +6,13 @@ from itertools import islice
 
 from xenc import conditions as grammar
 from xenc.numerals import digits_between, percent, rounded, shortened, value
+from xenc.rendering import steps
 from xenc.rendering.reasons import Importance, Reason, ranked
 from xenc_schemas.base import Value
 from xenc_schemas.claim import DOWN, UP
 from xenc_schemas.model import Decision
 from xenc_schemas.ranges import Range, StatedRange
-from xenc_schemas.result import Explanation
+from xenc_schemas.result import Explanation, plans_of
 
 _RANGE_LEEWAY = 1e-3  # the share of a range that its printed ends may give up
 _LIMITS_SHOWN = 4  # in a line of text; the record has them all
@@ -20,6 +21,9 @@ _UNPROVED = ("refuted", "unknown", "error")
 
 def conditions(record: Explanation) -> list[str]:
     """The reason, a feature at a time."""
+    if record.kind == "recourse":
+        plans = plans_of(record)
+        return steps.steps(plans[0], record.wording) if plans else []
     return [
         _condition(record, name, own)
         for name, own in zip(record.features, record.values, strict=True)
@@ -64,12 +68,21 @@ def items(record: Explanation) -> list[str]:
     return [str(own) for own in reasons(record)]
 
 
+def lead(record: Explanation) -> str:
+    """What stands before the first of a record's items, in a line of text."""
+    if record.kind == "recourse" and record.features:
+        return f"to get {steps.aim(record, plans_of(record)[0])}: "
+    return "change " if record.kind == "contrastive" and record.features else ""
+
+
 def reason(record: Explanation) -> str:
     words = ", ".join(items(record))
     if record.status in ("infeasible", "error") and not words:
         return record.message or record.status
+    if record.kind == "recourse":
+        return f"{lead(record)}{words}" if words else steps.without_steps(record)
     if record.kind == "contrastive":
-        return f"change {words}" if words else "no change was found in time"
+        return f"{lead(record)}{words}" if words else "no change was found in time"
     if record.status in _UNPROVED:
         return words or "no features"
     if is_measured(record) and not words:
@@ -111,6 +124,9 @@ def introduction(record: Explanation, decision: Decision | None = None) -> str:
     """The sentence that leads a list of the record's conditions."""
     if not record.features:
         return reason(record)
+    if record.kind == "recourse":
+        best = "The cheapest" if record.status == "proved" else "One"
+        return f"{best} way to get {steps.aim(record, plans_of(record)[0])} takes these steps:"
     if record.kind == "contrastive":
         return f"With these changes {effect(record)}:"
     if is_measured(record):
@@ -193,9 +209,16 @@ def limits(stated: Mapping[str, StatedRange] | None, most: int | None = _LIMITS_
     return f"considers only cases within limits near this row: {words}"
 
 
+def recourse(record: Explanation) -> list[str]:
+    """The cost, the alternatives and the terms of a record that has them."""
+    if record.terms is None:
+        return []
+    return [*steps.notes(record), *filter(None, [steps.restrictions(record.terms)])]
+
+
 def caveats(record: Explanation) -> list[str]:
     """What a reader of the bare conditions would otherwise get wrong."""
-    notes = []
+    notes = recourse(record)
     if record.kind == "contrastive" and record.features and record.claim is not None:
         notes.append(f"then {effect(record)}")
     if record.widened:

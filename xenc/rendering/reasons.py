@@ -54,7 +54,8 @@ def ranked(
     for (phrase, is_worded), indices in sorted(members.items(), key=lambda own: -strength(own[1])):
         names = tuple(record.features[index] for index in indices)
         details = [
-            _with_unit(conditions[index], wording.get(name))
+            # A step has its unit already, after the new value.
+            with_unit(conditions[index], None if record.kind == "recourse" else wording.get(name))
             for index, name in zip(indices, names, strict=True)
         ]
         code = wording[names[0]].code if is_worded else None
@@ -68,7 +69,7 @@ def count_reasons(record: Explanation) -> int:
     return len({own.phrase for own in wording.values()}) + len(record.features) - len(wording)
 
 
-def _with_unit(condition: str, words: Words | None) -> str:
+def with_unit(condition: str, words: Words | None) -> str:
     """A unit follows a number, and so not "missing"."""
     if words is None or words.unit is None:
         return condition

@@ -31,7 +31,7 @@ def well_scaled(program: Milp, variables: Variables, score_size: float) -> Milp:
     faint = (program.cost != 0) & (np.abs(program.cost) < SMALL)
     faint[owner[np.abs(program.value) < SMALL]] = True
     odd = (reach > LARGE) | (reach < SMALL) | (faint & (reach > 1))
-    unit = np.where(odd & (reach > 0), power_above(reach), 1.0)
+    unit = np.where(odd & (reach > 0) & ~program.binary, power_above(reach), 1.0)
     names, notes = list(program.names), []
     for column in np.flatnonzero(unit != 1).tolist():
         names[column] = variables.scaled(program.names[column])

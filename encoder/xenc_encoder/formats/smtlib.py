@@ -79,16 +79,17 @@ class SmtLib:
 
     def violation(self, atoms: Sequence[Atom]) -> str:
         """The assertion that some atom fails."""
-        failures = []
-        for atom in atoms:
-            if atom.direction.plus is None and atom.direction.minus is not None:
-                relation, term, bound = ">", self.scores[atom.direction.minus], -atom.bound
-            else:
-                relation, term, bound = "<", self.objective(atom.direction), atom.bound
-            if atom.strict:
-                relation += "="
-            failures.append(f"({relation} {term} {number(bound)})")
-        return f"(assert {joined('or', failures)})"
+        return f"(assert {joined('or', [*map(self.failure, atoms)])})"
+
+    def failure(self, atom: Atom) -> str:
+        """The formula for "the atom is broken"."""
+        if atom.direction.plus is None and atom.direction.minus is not None:
+            relation, term, bound = ">", self.scores[atom.direction.minus], -atom.bound
+        else:
+            relation, term, bound = "<", self.objective(atom.direction), atom.bound
+        if atom.strict:
+            relation += "="
+        return f"({relation} {term} {number(bound)})"
 
     def among(self, index: int, runs: Sequence[int]) -> str:
         """The formula for "the feature lies in one of these runs of cells"."""

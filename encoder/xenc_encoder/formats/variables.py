@@ -55,6 +55,10 @@ class Variables:
         """What a feature's value costs, under one of a goal's caps."""
         return f"k{cap}_{feature}"
 
+    def move(self, feature: int, way: str) -> str:
+        """One of the variables by which a number changes from the row's."""
+        return f"d{feature}_{way}"
+
     def scaled(self, name: str) -> str:
         """A MILP column that holds another variable in larger or smaller units."""
         return f"u_{name}"

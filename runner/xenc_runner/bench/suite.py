@@ -13,15 +13,17 @@ import msgspec
 from xenc_encoder import documents
 from xenc_encoder.documents import Format, Query
 from xenc_encoder.files import new_folder, read_bytes
-from xenc_encoder.formats.smtlib import LOGIC, Encoding
+from xenc_encoder.formats.smtlib import LOGIC, Encoding, number
 from xenc_encoder.formats.wcnf import Wcnf
 from xenc_encoder.problem import Problem
+from xenc_encoder.recourse_files import needs_integers, recourse_file, smt_commands, why_not_written
 from xenc_runner.core.budget import Budget
 from xenc_runner.explain.abductive import abductive
 from xenc_runner.explain.case import Case, without
 from xenc_runner.explain.claims import Infeasible
 from xenc_runner.explain.exporting import exact_claim, narrowing
 from xenc_runner.explain.orders import order_for
+from xenc_runner.explain.recourse.exporting import recourse_query
 from xenc_runner.explain.request import Request
 from xenc_runner.families.registry import family_of
 from xenc_runner.session.engine import Engine
@@ -30,11 +32,12 @@ from xenc_runner.session.rows import Rows
 from xenc_runner.session.workspace import Workspace
 from xenc_schemas.base import Mask
 from xenc_schemas.claim import UP, Box, Direction, Question
-from xenc_schemas.errors import UsageError, naming
+from xenc_schemas.errors import DomainError, UsageError, naming
 from xenc_schemas.manifest import SuiteFile, SuiteIndex
 
 INDEX = "index.json"
 NO_LICENCE = "No licence is granted for this file."
+_CAP_MARGIN = Fraction(1, 10**6)  # of the least cost
 Status = Literal["sat", "unsat"]
 
 
@@ -82,14 +85,15 @@ def write_suite(
                     (staged / entries[-1].file).write_bytes(content)
         if not entries:
             raise UsageError("no row gave a question; check the table and the threshold")
-        index = SuiteIndex("xenc-suite", 1, engine.problem.model.source, entries)
+        version: Literal[1, 2] = 2 if any(own.kind == "recourse" for own in entries) else 1
+        index = SuiteIndex("xenc-suite", version, engine.problem.model.source, entries)
         (staged / INDEX).write_bytes(msgspec.json.format(msgspec.json.encode(index)) + b"\n")
     return index
 
 
 def _same_question(case: Case, draft: _Draft) -> Iterator[object]:
     """Rows in the same cells ask the same question, unless the model reads their numbers."""
-    if not case.problem.body.reads_numbers and draft.kind != "deletion":
+    if not case.problem.body.reads_numbers and draft.kind not in ("deletion", "recourse"):
         cells = draft.box.cells[case.used[case.problem.grid.feature]].tobytes()
         yield Path(draft.name).suffix, draft.kind, cells, case.claim, draft.optimum
 
@@ -161,6 +165,7 @@ class _Drafter:
         if len(order):
             yield self._deletion(case, order.tolist(), kept)
         yield from self._optima(case, case.box(kept))
+        yield from self._recourse(case)
 
     def _preamble(self, case: Case) -> list[str]:
         return [*self.preamble, f";{narrowing(case)}"] if case.limits else self.preamble
@@ -222,6 +227,32 @@ class _Drafter:
             cost = workspace.referee.minimum(box, UP, least[atom].point, Budget())
             if cost.unknown is None and any(formula.weights):
                 yield _Draft("mct.wcnf", "mct", text("wcnf"), box, optimum=cost.value)
+
+    def _recourse(self, case: Case) -> Iterator[_Draft]:
+        """The least cost of reaching the nearest decision, and a cap just either side of it."""
+        about = f"A recourse problem from a benchmark suite.{narrowing(case)}"
+        try:
+            query = recourse_query(case, Request(kind="recourse"), about)
+        except DomainError:  # a change has no cost without bounds
+            return
+        if why_not_written(self.problem, query, "smt2") is not None:
+            return
+        found = case.family.cheapest(case.referee, query.changes, query.claims, Budget())
+        if found.point is None or found.unknown is not None:
+            return
+        box, least = query.changes.region, Fraction(found.lower_bound)
+        nearest = recourse_query(case, Request(kind="recourse"), about, only=found.target)
+        text = recourse_file(self.problem, nearest, "mps", self.encoding)
+        yield _Draft("recourse.mps", "recourse", text, box, optimum=least)
+        if needs_integers(self.problem, query) or least < _CAP_MARGIN:
+            return
+        commands, cost = smt_commands(self.problem, self.writer, query)
+        caps: dict[Status, Fraction] = {"sat": 1 + _CAP_MARGIN, "unsat": 1 - _CAP_MARGIN}
+        for status, share in caps.items():
+            capped = f"(assert (<= {cost} {number(float(least * share))}))"
+            lines = [*self._preamble(case), f"(set-info :status {status})", *commands, capped]
+            text = "\n".join([*lines, "(check-sat)", "(exit)", ""])
+            yield _Draft(f"recourse-{status}.smt2", "recourse", text, box, [status])
 
     def _wcnf(self, direction: Direction) -> tuple[Wcnf, Workspace] | None:
         """The MaxSAT formula, if the family has one, and the means to find its least cost."""

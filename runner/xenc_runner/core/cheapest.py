@@ -177,7 +177,7 @@ class _Pursuit:
             self.shifts.append(changes.shift(changes.overshoots))
 
     def accepts(self, cells: Ints, budget: Budget, *, learning: bool) -> bool:
-        """Whether a point meets the claim. If not, and if `learning`, the conditions will say so."""
+        """Whether a point meets the claim. If `learning`, a miss is added to the conditions."""
         scorer = self.referee.scorer
         for shift in self.shifts:
             point = Point(cells if shift is None else shift[cells])

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from xenc_encoder.documents import Ask, Query
 from xenc_encoder.formats.variables import quoted
+from xenc_encoder.recourse_files import RecourseQuery
 from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.check import checked
@@ -16,6 +17,7 @@ from xenc_runner.explain.exporting import exact_claim, may_round, narrowing
 from xenc_runner.explain.mct import with_mct
 from xenc_runner.explain.minimum import frontier
 from xenc_runner.explain.orders import order_for
+from xenc_runner.explain.recourse.exporting import recourse_query
 from xenc_runner.explain.request import Request
 from xenc_runner.explain.rules import Rule, kept_by, under_rule
 from xenc_runner.session.engine import Engine
@@ -124,6 +126,18 @@ class RowQuestions:
         if claim == whole:
             return query
         return query._replace(conclusion=f"one of the claim's {len(whole)} inequalities holds")
+
+    def recourse_query(self, kept: list[int]) -> RecourseQuery:
+        """The question for a solver file, with these features held beside the immutable ones."""
+        request = replace(self.request, immutable=(*self.request.immutable, *kept))
+        row, label = self.scored.rows.positions[0], quoted(self.scored.predictions[0])
+        with self.engine.workspace() as workspace:
+            try:
+                case = self.case(workspace)
+                about = f"Row {row} is predicted {label}.{narrowing(case)}"
+                return recourse_query(case, request, about)
+            except claims.Infeasible as cause:
+                raise UsageError(str(cause)) from None
 
     def _direction(self, rival: object, side: str | None) -> Direction | None:
         if rival is None:

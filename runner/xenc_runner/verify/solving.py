@@ -22,12 +22,13 @@ from xenc_runner.session.questions import RowQuestions
 from xenc_runner.session.rows import Rows
 from xenc_runner.session.workspace import Workspace
 from xenc_runner.verify import standins
+from xenc_runner.verify.changes import ChangeResolver
 from xenc_runner.verify.checker.semantics import Refusal, require
 from xenc_runner.verify.limits import OF_THE_ROW
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import atom_of
 from xenc_schemas.claim import Question
-from xenc_schemas.errors import SolverError, TableError, UsageError
+from xenc_schemas.errors import XencError
 from xenc_schemas.ranges import Range
 from xenc_schemas.result import Explanation
 
@@ -58,8 +59,10 @@ class Resolver:
         """Raises Refusal, or returns the statements that need the whole row to check."""
         try:
             with self.engine.workspace() as workspace:
+                if record.terms is not None:
+                    return self._check_changes(workspace, record)
                 return self._check(workspace, record)
-        except (TableError, UsageError, SolverError, KeyError, TypeError) as cause:
+        except (XencError, LookupError, TypeError) as cause:
             raise Refusal(f"it could not be checked: {cause}") from None
 
     def _row(self, values: list[Value]) -> RowQuestions:
@@ -99,6 +102,34 @@ class Resolver:
             witness = self._row(others).case(workspace).row
             return unchecked + self._contrastive(case, record, kept, witness)
         return unchecked + self._reason(row, case, record, kept, whole=_WIDENED not in unchecked)
+
+    def _check_changes(self, workspace: Workspace, record: Explanation) -> list[str]:
+        """Such a record holds its whole row: in its certificate, or as what its change undoes."""
+
+        def in_order(named: Mapping[str, Value]) -> list[Value]:
+            given = {self.find(name): value for name, value in named.items()}
+            require(len(given) == len(named), "it names a feature twice")
+            return [given[index] for index in range(len(self.filler))]
+
+        def read(named: Mapping[str, Value]) -> Point:
+            return self._row(in_order(named)).case(workspace).row
+
+        if record.witness is not None:
+            values = in_order(
+                record.witness | dict(zip(record.features, record.values, strict=True))
+            )
+        else:
+            values = [] if record.certificate is None else record.certificate.row
+        limits = {
+            self.find(name): Range.from_stated(own) for name, own in (record.limits or {}).items()
+        }
+        case = self._case(workspace, self._row(values), record)
+        case = self._within(workspace, case, record, limits, range(len(values)))
+        summary = summarise(self.problem.model.features, self.problem.model.domain, record.radius)
+        require(record.domain in (None, summary), f"its domain is not {summary!r}")
+        ChangeResolver(case, self.find, read).check(record)
+        unchecked = ["score"] if record.probability is None else ["score", "probability"]
+        return [*unchecked, "prediction"] if self.regression else unchecked
 
     def _case(self, workspace: Workspace, row: RowQuestions, record: Explanation) -> Case:
         """The case that makes the record's claim, of a point with the record's values."""

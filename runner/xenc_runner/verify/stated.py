@@ -6,7 +6,7 @@ import msgspec
 
 from xenc_runner.verify.checker.semantics import Refusal, require
 from xenc_schemas.ranges import well_formed
-from xenc_schemas.result import Explanation
+from xenc_schemas.result import Explanation, plans_of
 
 #: Another tool's record needs only `features`, `values` and `prediction`. It is then judged as a
 #: claim to be proved.
@@ -43,6 +43,9 @@ def read(data: Any) -> Stated:
         record = msgspec.convert(fields, Explanation)
         for name in record.ranges or ():
             well_formed(data["ranges"][name])
+        for position, plan in enumerate(record.alternatives or ()):
+            for name in plan.ranges:
+                well_formed(data["alternatives"][position]["ranges"][name])
         for name in record.limits or ():
             well_formed(data["limits"][name])
     except (msgspec.ValidationError, ValueError, RecursionError) as cause:
@@ -69,6 +72,24 @@ def _check_measured(record: Explanation) -> None:
     require(effects == sorted(effects, reverse=True), "its reasons are not in order of effect")
 
 
+def _check_terms(record: Explanation) -> None:
+    """Only recourse has terms, and a contrastive record which says that no change will do."""
+    if record.terms is None:
+        is_empty = record.status in ("error", "infeasible") and record.witness is None
+        require(record.kind != "recourse" or is_empty, "a record of recourse needs its terms")
+    elif record.status == "infeasible":
+        require(record.kind in ("recourse", "contrastive"), "its kind has no terms")
+        require(not record.features and record.witness is None, "it gives a change, and has none")
+    else:
+        require(record.kind == "recourse" and record.status != "redundant", "its kind has no terms")
+        if record.status == "proved" or record.witness is not None or record.features:
+            parts = (record.witness, record.cost, record.lower_bound, record.ranges)
+            require(None not in parts, "recourse needs its counterfactual, cost, bound and ranges")
+        for plan in plans_of(record):
+            named = plan.ranges.keys() == set(plan.features) <= plan.witness.keys()
+            require(named and len(plan.features) == len(plan.values), "a change is malformed")
+
+
 def _check_shape(record: Explanation) -> None:
     require(len(record.features) == len(record.values), "it needs one value a feature")
     if record.ranges is not None:
@@ -78,6 +99,7 @@ def _check_shape(record: Explanation) -> None:
     worded = (record.wording or {}).keys()
     require(worded <= set(record.features), "its wording is not for its features")
     _check_measured(record)
+    _check_terms(record)
     grouped = [name for group in record.together or () for name in group]
     require(len(set(grouped)) == len(grouped), "a feature is in two of its groups")
     for group in record.together or ():

@@ -161,10 +161,12 @@ class Verifier:
             return _verdict(given, "skipped", "it was not solved again")
         _check_names(model, record)
         left_out = self.solve(model, record)
-        checked = _SOLVED_FIELDS | {"limits", "together"}
+        checked = _SOLVED_FIELDS | {"limits", "together", "terms"}
         if record.kind == "contrastive":
             _check_changes(record)
             checked.add("witness")
+        elif record.kind == "recourse":
+            checked |= {"witness", "target", "cost", "lower_bound", "alternatives"}
         elif "mct" not in left_out:
             checked |= {"mct", "confidence"}
         unchecked = list(dict.fromkeys([*_unchecked(given, checked), *left_out]))
@@ -188,7 +190,8 @@ def _with_id(verdict: Verdict, row_id: Value) -> Verdict:
 
 
 def _found_nothing(record: Explanation) -> bool:
-    return record.kind == "contrastive" and record.status == "unfinished" and not record.features
+    is_about_a_change = record.kind in ("contrastive", "recourse")
+    return is_about_a_change and record.status == "unfinished" and record.witness is None
 
 
 def _unchecked(given: Stated, checked: set[str]) -> list[str]:

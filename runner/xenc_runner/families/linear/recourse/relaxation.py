@@ -10,7 +10,7 @@ import highspy
 import numpy as np
 
 from xenc_runner.families.linear.recourse.options import Options, Outcomes, Pieces
-from xenc_schemas.base import Floats, Ints
+from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.errors import SolverError
 
 _ROUNDING = 1e-13  # of the sizes of a bound's terms
@@ -58,19 +58,19 @@ class Relaxation:
     def bound(self, pieces: Pieces) -> tuple[float, Mixture]:
         """A cost that no point of the pieces is under. Curved ones are cut until it is tight."""
         while True:
-            mixture = self.solve(pieces, self.options.needs)
-            for cuts in range(3):  # cutting is cheaper than solving
+            mixture, solved = self.solve(pieces, self.options.needs), pieces
+            for _ in range(3):  # cutting is cheaper than solving
                 bound, loose = self._lagrangian(pieces, mixture)
                 if not loose.any() or len(loose) > _MOST_PIECES:
                     break
                 pieces = self.options.halved(pieces, loose)
-            if cuts == 0:
+            if pieces is solved:
                 break
         if mixture.feasible:
             return max(bound, 0.0), mixture
         return (np.inf if bound > 0 else 0.0), mixture
 
-    def _lagrangian(self, pieces: Pieces, mixture: Mixture) -> tuple[float, np.ndarray]:
+    def _lagrangian(self, pieces: Pieces, mixture: Mixture) -> tuple[float, Mask]:
         """The bound, and the curved pieces that keep it from being tight."""
         options, features = self.options, pieces.feature
         first, last = (options.outcomes(features, ends) for ends in (pieces.low, pieces.high))
@@ -118,7 +118,7 @@ class Relaxation:
     def _run(
         self, features: Ints, costs: Floats, rows: Floats, limits: Floats, *, elastic: bool
     ) -> bool:
-        """A row for each feature's shares comes first. If `elastic`, a last column eases the rest."""
+        """The rows of the features' shares come first. If `elastic`, a column eases the rest."""
         count, (columns, height) = len(self.options.own), rows.shape
         others = np.arange(count, count + height)
         places = np.column_stack((features, np.tile(others, (columns, 1)))).ravel()
