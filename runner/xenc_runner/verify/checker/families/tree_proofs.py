@@ -225,10 +225,12 @@ def _next_possible(forest: Forest, bound: int) -> int:
     return bound + (score - bound) % step if step else score
 
 
-def last_possible_below(forest: Forest, limit: int) -> int:
-    """No score under the limit is greater than this."""
+def last_possible_below(forest: Forest, limit: int) -> int | None:
+    """No score under the limit is greater than this. None says that there is no such score."""
     score, step = _lattice(forest)
-    return limit - 1 - (limit - 1 - score) % step if step else min(score, limit - 1)
+    if step == 0:
+        return score if score < limit else None
+    return limit - 1 - (limit - 1 - score) % step
 
 
 def _replay(trees: Trees, cells: list[int], atom: Atom) -> None:

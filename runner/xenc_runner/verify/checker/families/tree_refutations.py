@@ -186,7 +186,9 @@ class _Leaf(NamedTuple):
         room, splits = Fraction(0), set()
         values: dict[int, int] = defaultdict(int)
         for forest, share, condition in zip(forests, shares, self.conditions, strict=True):
-            room += share * tree_proofs.last_possible_below(forest, condition.missed_from)
+            if (last := tree_proofs.last_possible_below(forest, condition.missed_from)) is None:
+                return True
+            room += share * last
             splits.update(forest.splits)
             top, bottom = share.as_integer_ratio()
             for edge, value in forest.values.items():
