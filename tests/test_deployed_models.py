@@ -137,6 +137,14 @@ CASES |= {
         ),
         "binary",
     ),
+    "frames-between-steps": (
+        lambda: prepared(
+            light(),
+            numbers=[preprocessing.KBinsDiscretizer(encode="onehot-dense")],
+            labels=preprocessing.OneHotEncoder(sparse_output=False),
+        ).set_output(transform="pandas"),
+        "binary",
+    ),
     "encoder-first": (lambda: make_pipeline(contrib.TargetEncoder(), boosted()), "binary"),
     "recursive-selector": (lambda: prepared(feature_selection.RFE(logistic())), "binary"),
     "fixed-threshold": (
@@ -299,6 +307,13 @@ def test_catboost_categories(shape, target, tmp_path):
         estimator, model, edge_rows(model, frame, np.random.default_rng(0), 200)
     )
     assert_explanations_stand(estimator, model, frame)
+
+
+def test_catboost_categories_that_are_true_or_false():
+    frame, targets = applicants(blanks=False)
+    rows = frame[["income"]].assign(young=frame["age"] < 35)
+    estimator = cat(cat_features=["young"]).fit(rows, targets["binary"])
+    assert_same_predictions(estimator, xenc.load(estimator, data=rows), rows)
 
 
 def test_what_catboost_cannot_tell_is_refused(tmp_path):

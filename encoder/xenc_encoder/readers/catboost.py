@@ -142,8 +142,11 @@ def _classes(info: dict[str, Any], count: int, live: Any) -> list[Label]:
         classes = [plain(label) for label in live.classes_]
     elif stored.get("class_label_type") == "Float":
         classes = [float(label) for label in classes]
-    if len(classes) > count:  # `classes_count` named classes that training never saw
-        classes = [classes[int(label)] for label in stored["class_to_label"]]
+    if max(len(classes), stored.get("classes_count", 0)) > count:
+        raise UnsupportedModelError(
+            "the model lists classes that training never saw; retrain without classes_count or "
+            "class_names"
+        )
     return classes or list(range(count))
 
 

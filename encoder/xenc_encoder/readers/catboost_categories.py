@@ -72,6 +72,11 @@ def _hashable(labels: Sequence[Label]) -> list[Label]:
     return sorted({label for label in whole if not isinstance(label, float)}, key=_sort_key)
 
 
+def _spelt(label: Label) -> str:
+    """The text that CatBoost hashes."""
+    return str(int(label)) if isinstance(label, bool) else str(label)
+
+
 def _sort_key(label: Label) -> tuple[bool, Label]:
     return isinstance(label, str), label
 
@@ -109,7 +114,7 @@ def _ask(
     for index in categorical:
         labels = Labels(features[index])
         rows[:, index] = "".join(map(str, ["unseen ", *labels.categories[-1:], "\t"]))
-        rows[: labels.other, index] = [str(label) for label in labels.categories]
+        rows[: labels.other, index] = [*map(_spelt, labels.categories)]
     pool = catboost.Pool(rows, cat_features=categorical)
 
     described = dict(document["features_info"])
@@ -136,7 +141,9 @@ def _require_every_label(
     """A label that training saw and the table lacks would pass for an unseen one."""
     for own in document["features_info"]["categorical_features"]:
         feature = features[own["flat_feature_index"]]
-        known = {(hashes[str(label)] + 2**31) % 2**32 - 2**31 for label in feature.categories or ()}
+        known = {
+            (hashes[_spelt(label)] + 2**31) % 2**32 - 2**31 for label in feature.categories or ()
+        }
         absent = len(set(own.get("values", ())) - known)
         keys = {value * _HASH_FACTOR**2 % 2**64 for value in known} | {_EMPTY_KEY}
         for identifier, table in document.get("ctr_data", {}).items():

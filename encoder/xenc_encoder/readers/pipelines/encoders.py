@@ -23,6 +23,8 @@ from xenc_encoder.readers.reading import accepts, kind_of, quietly
 from xenc_schemas.base import Array, Floats, Mask
 from xenc_schemas.errors import UnsupportedModelError
 
+#: These keep no list of the labels that they tell apart.
+_UNLISTED = ("HashingEncoder", "MultiHotEncoder", "SummaryEncoder")
 _GIVE_INTEGERS = (
     *("OrdinalEncoder", "CountEncoder", "OneHotEncoder", "RankHotEncoder"),
     *("BinaryEncoder", "BaseNEncoder", "GrayEncoder"),
@@ -131,13 +133,9 @@ class ContribEncoder(_Encoder):
         name = type(fitted).__name__
         options = (getattr(fitted, key, None) for key in ("handle_unknown", "handle_missing"))
         composite = getattr(fitted, "composite_members_", None)
-        if (
-            name in ("HashingEncoder", "MultiHotEncoder")
-            or composite
-            or any(map(callable, options))
-        ):
+        if name in _UNLISTED or composite or any(map(callable, options)):
             raise UnsupportedModelError(
-                f"this {name} mixes columns, or tells unseen labels apart; "
+                f"this {name} mixes columns, or keeps no list of its labels; "
                 "use a target, count or one-hot encoder on each column"
             )
         self.fitted, self.keys = fitted, list(fitted.cols)

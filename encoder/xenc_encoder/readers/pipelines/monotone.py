@@ -231,6 +231,7 @@ def bins(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
     """A KBinsDiscretizer, as far as the number of each bin."""
     numbering = copy(fitted)
     numbering.encode = "ordinal"
+    numbering._sklearn_output_config = {"transform": "default"}  # a frame would name every bin
     narrow = fitted.dtype is not None and np.dtype(fitted.dtype) == np.float32
     greatest = FLOAT32_MAX if narrow else _GREATEST
     return Monotone(
