@@ -8,14 +8,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, Self, cast, get_args
 
-from msgspec.structs import replace
-
-from xenc import rules, tables
+from xenc import tables
 from xenc.explanations import Explanations, Origin
 from xenc.importances import Importances
+from xenc.jobs import Job, plain_settings
 from xenc.model import Model, PathLike, as_model
 from xenc.records import Explanation
-from xenc.requests import Options, request_from, wording_from
+from xenc.requests import FILE_OPTIONS, Options, request_from
 from xenc.rules import Keep, Names
 from xenc_encoder.documents import FORMATS, Ask, Format, query_file
 from xenc_encoder.formats.smtlib import Encoding
@@ -27,7 +26,7 @@ from xenc_runner.session import batch
 from xenc_runner.session.engine import Engine
 from xenc_runner.session.questions import RowQuestions
 from xenc_runner.session.rows import Rows
-from xenc_schemas.base import Floats, Label
+from xenc_schemas.base import Label
 from xenc_schemas.errors import UsageError
 from xenc_schemas.manifest import SuiteIndex
 from xenc_schemas.result import Attribution, Kind
@@ -35,7 +34,7 @@ from xenc_schemas.result import Attribution, Kind
 #: A list of names, or one text with commas between them.
 FeatureNames = str | Sequence[str]
 Costs = PathLike | Mapping[str, float]
-_READ_FROM_FILES = ("row", "rows", "costs", "coverage", "reference", "wording")
+_READ_FROM_FILES = ("row", "rows", *FILE_OPTIONS)
 
 
 class Explainer:
@@ -49,6 +48,7 @@ class Explainer:
         """`model` is a `Model`, or anything that `xenc.load` reads."""
         self.model = as_model(model)
         self._engine = Engine(self.model.problem, solver, Explanation)
+        self._last_job: Job | None = None
 
     def __reduce__(self) -> tuple[type["Explainer"], tuple[Model, str]]:
         return Explainer, (self.model, self._engine.solver)
@@ -138,7 +138,8 @@ class Explainer:
         """
         options = locals()
         rows = tables.read_one(row, self.model.layout.with_id(id))
-        return next(self.batches([rows], 1, 1, None, options))[0]
+        job = self._job(options, rows)
+        return job.finished(self._engine.explain(rows, job.request))[0]
 
     def explain_many(
         self,
@@ -239,19 +240,12 @@ class Explainer:
             raise UsageError("`jobs=` is 1 or more; leave it out to use every core")
         rest = iter(chunks)
         first = next(rest, None)
-        names = self._names(first)
-        wording = wording_from(options, self.model, names)
-        request = request_from(options, self.model, names, wording)
+        job = self._job(options, first)
         if first is None:
             return
-        every = chain([first], rest)
+        every, request = chain([first], rest), job.request
         for found in batch.run(self._engine, every, request, total=total, jobs=jobs, client=client):
-            records = cast(list[Explanation], found)
-            if wording is not None:
-                records = [*map(wording.apply, records)]
-            if request.coverage is not None:
-                records = [_covering(own, names, request.coverage.numbers) for own in records]
-            yield records
+            yield job.finished(found)
 
     def check(
         self,
@@ -425,6 +419,17 @@ class Explainer:
         spelt = self.model.features if rows is None else rows.names
         return Names(self.model.record.features, spelt)
 
+    def _job(self, options: Options, rows: Rows | None) -> Job:
+        """A server asks the same of every row, so the last job is kept if nothing can change it."""
+        settings, last = plain_settings(options), self._last_job
+        same_table = last is not None and rows is not None and last.names.spelt == rows.names
+        if last is not None and same_table and settings is not None and settings == last.settings:
+            return last
+        job = Job(options, self.model, self._names(rows))
+        if settings is not None:
+            self._last_job = job
+        return job
+
     def _about(self, row: tables.Table, options: Options) -> tuple[RowQuestions, Names]:
         rows = tables.read_one(row, self.model.layout.with_id(options.get("id")))
         names = self._names(rows)
@@ -433,12 +438,6 @@ class Explainer:
     def _inputs(self, options: Options) -> list[Path]:
         """The files that a call read, which its output must not replace."""
         return [*self.model.inputs, *paths_among(*map(options.get, _READ_FROM_FILES))]
-
-
-def _covering(record: Explanation, names: Names, table: Floats) -> Explanation:
-    if record.status in ("error", "infeasible"):
-        return record
-    return replace(record, coverage=rules.coverage(record, names, table))
 
 
 def _require_among(keyword: str, given: str, choices: Sequence[str]) -> None:

@@ -17,6 +17,8 @@ from xenc_schemas.errors import UsageError
 #: A call's arguments by name. Those that are no field of a request are passed over.
 Options = Mapping[str, Any]
 
+#: The keywords that may name a file.
+FILE_OPTIONS = ("costs", "coverage", "reference", "wording")
 _FIELDS = frozenset(field.name for field in fields(Request))
 _NUMBERS = frozenset(
     {"tau", "alpha", "confidence", "within", "timeout", "effort", "radius", "precision", "slack"}

@@ -131,9 +131,7 @@ class _Task:
         group = RowGroup(cells, numbers, domain, list(row_claims.values()))
         orders = orders_for(family, group, request)
         budget = self.workspace.budget(request).before_fallback()
-        measured = []
-        if request.mct:
-            measured = claims.measured(scored.problem.model.decision, outcome)
+        measured = self.workspace.measured(outcome) if request.mct else []
         if self.prover is None:
             deletions = family.heuristics.guess(group, orders, budget, witnesses=request.certify)
         else:

@@ -67,6 +67,7 @@ class ScoredRows:
     def __init__(self, predictor: Predictor, rows: Rows) -> None:
         self.rows, self.problem, self.display = rows, predictor.problem, predictor.display
         model, numbers, scorer = predictor.problem.model, rows.numbers, predictor.family.scorer
+        self._values: list[list[Value]] | None = None
         self.cells = scorer.locate(numbers)
         self.faults = predictor.faults(rows, self.cells)
         if self.faults:
@@ -92,9 +93,12 @@ class ScoredRows:
     def id_of(self, index: int) -> Value:
         return None if self.rows.ids is None else self.rows.ids[index]
 
-    @cached_property
-    def values(self) -> Array:
-        return self.display.table(self.rows)
+    @property
+    def values(self) -> list[list[Value]]:
+        """The rows as records show them."""
+        if self._values is None:
+            self._values = self.display.table(self.rows).tolist()
+        return self._values
 
     @cached_property
     def names(self) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -42,17 +43,15 @@ class Recorder:
     ) -> list[Explanation]:
         """The records of rows that the batch prover has settled."""
         scored, decision = self.scored, self.problem.model.decision
-        members, columns = np.nonzero(kept)
-        names = scored.names[columns].tolist()
-        values = scored.values.take(indices, 0)[members, columns].tolist()
-        avoided = self._avoided(request)
-        records, start = [], 0
-        for member, size in enumerate(kept.sum(axis=1).tolist()):
-            own, start = slice(start, start + size), start + size
+        every_name, every_value = scored.rows.names, scored.values
+        avoided = self._avoided(request) if request.avoid else None
+        records = []
+        for member, (index, held) in enumerate(zip(indices, kept.tolist(), strict=True)):
+            names, values = [*compress(every_name, held)], [*compress(every_value[index], held)]
             fields = {} if worst is None else claims.guarantee(decision, worst[member])
             if avoided is not None:
                 fields["avoid"] = list(avoided)
-            records.append(self._record(indices[member], "proved", names[own], values[own], fields))
+            records.append(self._record(index, "proved", names, values, fields))
         return records
 
     def failure(self, index: int, request: Request, cause: Exception | str) -> Explanation:
@@ -65,7 +64,7 @@ class Recorder:
 
     def found(self, index: int, request: Request, case: Case, finding: Finding) -> Explanation:
         names, case = self.scored.rows.names, case.with_claim(finding.claim)
-        values: list[Value] = self.scored.values[index].tolist()
+        values = list(self.scored.values[index])
         kept = _in_order(finding)
         fields = self._fields(request, case, finding, values)
         if request.certify and finding.is_certifiable:

@@ -32,6 +32,7 @@ class Workspace:
         name = solver.partition("=")[0]
         self.referee = Referee(family.scorer, _open_oracle(family, name, solver), name)
         self._class_claim = cache(partial(class_claim, self.problem.model.decision))
+        self.measured = cache(partial(claims.measured, self.problem.model.decision))
         self.regions = Regions(self.problem)
         self._by_rank = lru_cache(maxsize=1)(_by_rank)  # found for all of a task's rows at once
 

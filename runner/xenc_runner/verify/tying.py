@@ -86,7 +86,7 @@ class Roster:
             if record.status == "error" and record.prediction is None:
                 return None
             return f"its row has no prediction: {scored.faults[index]}"
-        values = scored.values[index].tolist()
+        values = scored.values[index]
         for feature, stated in self._stated_values(record):
             if not _same(stated, values[feature]):
                 name = scored.rows.names[feature]
