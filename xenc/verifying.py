@@ -1,6 +1,6 @@
 """Verifying records: by their certificates where they have them, else by solving again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any, NamedTuple
@@ -8,10 +8,13 @@ from typing import Any, NamedTuple
 from xenc import results, tables
 from xenc.model import Model, as_model
 from xenc.references import read_reference
+from xenc.rendering.audits import statement
 from xenc.rules import Names
+from xenc_runner.audit.auditor import Settings
 from xenc_runner.session.engine import Engine
 from xenc_runner.session.predictor import Predictor, ScoredRows
 from xenc_runner.session.rows import Rows
+from xenc_runner.verify.audits import AuditVerifier, is_audit
 from xenc_runner.verify.recounting import Recounter
 from xenc_runner.verify.solving import Resolver
 from xenc_runner.verify.tying import Roster
@@ -39,6 +42,7 @@ def verify(
     rows: tables.Table | None = None,
     id: str | None = None,
     reference: tables.Table | None = None,
+    against: Any = None,
 ) -> list[Verdict]:
     """One verdict a record. `records` is a result file, or records or mappings in memory.
 
@@ -49,17 +53,34 @@ def verify(
             that has no record gets a further verdict, `missing`.
         id: The column of `rows` that holds the records' ids. By default it is a pandas index.
         reference: The table on which precisions were measured, to count them again.
+        against: The other model, or a list of them, for audits that compare two.
     """
     beside = Beside(rows, id, reference)
-    return list(verdicts(as_model(model), results.records(records), solver, timeout, beside))
+    listed = against if isinstance(against, list | tuple) else [against]
+    others = [as_model(other) for other in listed if other is not None]
+    return list(
+        verdicts(as_model(model), results.records(records), solver, timeout, beside, others)
+    )
 
 
 def verdicts(
-    model: Model, records: Iterable[Any], solver: str, timeout: float | None, beside: Beside
+    model: Model,
+    records: Iterable[Any],
+    solver: str,
+    timeout: float | None,
+    beside: Beside,
+    others: Sequence[Model] = (),
 ) -> Iterator[Verdict]:
     with open_verifier(model, solver, timeout, beside) as verifier:
-        yield from map(verifier.verdict, records)
-        if verifier.roster is not None:
+        table = None if verifier.roster is None else verifier.roster.scored.rows
+        compared, settings = [other.record for other in others], Settings(solver, timeout=timeout)
+        auditing = AuditVerifier(model.record, compared, statement, settings, table)
+        kinds = set()
+        for record in records:
+            judge = auditing if is_audit(record) else verifier
+            kinds.add(type(judge))
+            yield judge.verdict(record)
+        if verifier.roster is not None and kinds != {AuditVerifier}:  # an audit needs no row's own
             yield from verifier.roster.missing()
 
 

@@ -10,6 +10,7 @@ import xenc
 from xenc import results as result_files
 from xenc import verifying
 from xenc.cli import guards, options
+from xenc.cli.auditing import load_alike
 from xenc.cli.journal import Journal
 from xenc.cli.output import emit
 from xenc.tables.files import can_be_reread
@@ -148,10 +149,18 @@ def _reference_for(results: Path, reference: Path | None) -> Path | None:
 @click.command()
 @options.model
 @click.argument("results", type=options.PATH)
+@click.option(
+    "--against",
+    type=options.PATH,
+    multiple=True,
+    metavar="MODEL",
+    help="The other model, for audits that compare two.",
+)
 @options.stacked(_beside, options.solver, options.records)
 def verify(
     model: xenc.Model,
     results: Path,
+    against: tuple[Path, ...],
     rows: Path | None,
     id: str | None,
     reference: Path | None,
@@ -168,7 +177,11 @@ def verify(
       xenc verify model.json results.jsonl --rows rows.csv
     """
     beside = verifying.Beside(rows, id, _reference_for(results, reference))
-    verdicts = verifying.verdicts(model, result_files.read(results), solver, timeout, beside)
+    guards.spare_inputs(output, against)
+    others = [*map(load_alike, against)]
+    verdicts = verifying.verdicts(
+        model, result_files.read(results), solver, timeout, beside, others
+    )
     emit(
         model,
         ([verdict] for verdict in verdicts),

@@ -129,6 +129,10 @@ class Pair:
         grid = self.grid
         return grid.start[:-1] + np.column_stack([*map(locate, grid.features, numbers.T)])
 
+    def partner_of(self, feature: int) -> int:
+        """The second model's feature that stands for one of the first's."""
+        return self.second.columns.index(self.twins.get(feature, feature))
+
     def any_point(self, box: Box) -> Point:
         return point_in(self.grid, box, self.grid.first_cells(box.cells))
 

@@ -21,6 +21,9 @@ def validate(asked: Property, model: Model, other: Model | None) -> None:
 
 
 def _faults(asked: Property, decision: Decision) -> Iterator[str]:
+    kinds = (asked.then, asked.ignores or None, asked.increasing, asked.decreasing, asked.against)
+    if sum(kind is not None for kind in kinds) != 1:
+        yield "a property asks exactly one thing"
     for key, number in (("within", asked.within), ("tau", asked.tau)):
         if number is not None and not 0 <= number < math.inf:
             yield f"`{key}=` is a distance in score: 0 or more"

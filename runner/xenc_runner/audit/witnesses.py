@@ -104,8 +104,10 @@ def _value(pair: Pair, feature: int, source: int, number: float) -> Value:
     joint, own = pair.grid.features[feature], pair.first.problem.grid.features[source]
     if joint.categories is not None:
         return Labels(joint).label(number)
-    if math.isnan(number):  # a pipeline with a sentinel takes nothing else for missing
-        return own.sentinel if pair.first.problem.body.reads_numbers else None
+    if math.isnan(number):  # a pipeline with a sentinel may take nothing else for missing
+        second = pair.second.problem.grid.features[pair.partner_of(source)]
+        has_no_cell = any(side.problem.body.reads_numbers for side in pair.sides)
+        return own.sentinel if has_no_cell and second.sentinel == own.sentinel else None
     return next((label for label in own.categories or () if label == number), shown(number))
 
 

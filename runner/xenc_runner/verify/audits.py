@@ -52,6 +52,8 @@ class AuditVerifier:
             verdict, message, checked = self._judge(_read(data))
         except (Refusal, XencError) as reason:
             return Verdict(None, "refused", 2, str(reason), id=label)
+        except (LookupError, ValueError) as cause:  # such as a name that the model lacks
+            return Verdict(None, "refused", 2, f"it is malformed: {cause!r}", id=label)
         stated = [key for key, own in data.items() if own is not None]
         unchecked = [key for key in stated if key not in checked | _STATED]
         return Verdict(None, verdict, 2, message, [] if verdict == "skipped" else unchecked, label)

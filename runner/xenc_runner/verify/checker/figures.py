@@ -39,7 +39,7 @@ def measured(decision: Decision, outcome: int) -> list[Direction]:
     return directions
 
 
-def _probability(decision: Decision, least: Least) -> float:
+def probability(decision: Decision, least: Least) -> float:
     """The least probability of the class, given its least scores."""
     two_sided = UP in least and DOWN in least
     require(decision.link != "none" and not two_sided, "there is no probability")
@@ -76,7 +76,7 @@ def check_row(
         if decision.link == "formula":  # it may be steep, so take the score as the record has it
             own = {direction: Fraction(float(score)) for direction, score in own.items()}
         rounding = 1e-12 + 4 * decision.slope * math.ulp(max(map(abs, scores)))
-        close = _close(record.probability, _probability(decision, own), 1e-9, rounding)
+        close = _close(record.probability, probability(decision, own), 1e-9, rounding)
         require(close, "its probability is not the row's")
 
 
@@ -85,7 +85,7 @@ def _rounded_down(number: Fraction) -> float:
     return nearest if nearest <= number else math.nextafter(nearest, -math.inf)
 
 
-def _mct(decision: Decision, least: Least) -> float | list[float]:
+def worst_score(decision: Decision, least: Least) -> float | list[float]:
     """The worst score, rounded to the safe side."""
     if decision.task == "multiclass":
         leads = [lead for direction, lead in least.items() if direction.minus is not None]
@@ -97,7 +97,7 @@ def _mct(decision: Decision, least: Least) -> float | list[float]:
 
 
 def check_guarantee(decision: Decision, record: Explanation, least: Least) -> None:
-    require(record.mct == _mct(decision, least), "its MCT is not the one proved")
+    require(record.mct == worst_score(decision, least), "its MCT is not the one proved")
     if record.confidence is not None:
-        agreed = _close(record.confidence, _probability(decision, least))
+        agreed = _close(record.confidence, probability(decision, least))
         require(agreed, "its confidence is not the one proved")

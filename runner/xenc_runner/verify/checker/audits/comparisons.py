@@ -35,7 +35,9 @@ class Comparison:
         scores = [[Direction(1, 0) if rule.task == "multiclass" else UP for rule in self.rules]]
         if all(rule.task == "multiclass" for rule in self.rules):
             classes = enumerate(self.rules[0].classes)
-            scores = [[Direction(k, None)] * 2 for k, own in classes if self.asked.of in (None, own)]
+            scores = [
+                [Direction(k, None)] * 2 for k, own in classes if self.asked.of in (None, own)
+            ]
         require(scores, "it names no class")
         falls = [(_opposite(first), second) for first, second in scores]
         rises = [(first, _opposite(second)) for first, second in scores]
@@ -45,7 +47,9 @@ class Comparison:
 
     def _moves_at_most(self, most: Fraction) -> list[Obligation]:
         return [
-            Obligation(summed=(Atom(first, -most), Atom(second, Fraction(0))), same_closes=most >= 0)
+            Obligation(
+                summed=(Atom(first, -most), Atom(second, Fraction(0))), same_closes=most >= 0
+            )
             for first, second in self._changes()
         ]
 

@@ -55,7 +55,9 @@ class Terms:
 
     def options(self, box: Box) -> dict[int, dict[int, Least]]:
         return {
-            feature: {cell: self._least(box, feature, cell) for cell in cells_in(box[feature].cells)}
+            feature: {
+                cell: self._least(box, feature, cell) for cell in cells_in(box[feature].cells)
+            }
             for feature in self.features
         }
 
@@ -64,7 +66,9 @@ class Terms:
         for formula, weight in self.slopes[feature, cell].items():
             if weight:
                 low, high = numbers_in(self.pair.features[feature], box[feature], cell)
-                values = [weight * Fraction(evaluate(self._formulas[formula], end)) for end in (low, high)]
+                values = [
+                    weight * Fraction(evaluate(self._formulas[formula], end)) for end in (low, high)
+                ]
                 total, number = total + min(values), low if values[0] <= values[1] else high
         return total, number
 
@@ -187,8 +191,8 @@ def parting_trees(pair: Pair) -> list[Tree]:
     """Trees with leaves of 0 and 1. Where all give 0, both models do the very same additions."""
     first, second = (JointTrees(side) for side in pair.sides)
     shapes = [
-        (side.model.body.bias, own.ensemble.arithmetic, len(own.ensemble.roots))
-        for side, own in zip(pair.sides, (first, second), strict=True)
+        (own.bias, len(own.roots), own.arithmetic if own.roots else None)
+        for own in (first.ensemble, second.ensemble)
     ]
     if shapes[0] != shapes[1] or not same_layout(first.ensemble, second.ensemble):
         return [1]

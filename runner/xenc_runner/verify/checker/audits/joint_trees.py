@@ -110,7 +110,9 @@ class JointTrees:
             if node < 0:
                 return lambda reached: (leaf(-node - 1, reached),)
             left, right = self.children(node)
-            return _branch(self.test(node), lambda own: under(left)(own), lambda own: under(right)(own))
+            return _branch(
+                self.test(node), lambda own: under(left)(own), lambda own: under(right)(own)
+            )
 
         return under(node)(cells)[0]
 
@@ -209,4 +211,6 @@ def ensemble_of(trees: Sequence[Tree], exponent: int, divisor: int) -> Ensemble:
     described = [Test(feature, list(cells_in(cells ^ (cells << 1)))) for feature, cells in numbers]
     left, right = ([both[way] for both in children] for way in (0, 1))
     splits, outputs = [numbers[test] for test in tests], [0] * len(roots)
-    return Ensemble([0.0], "float64", described, roots, outputs, splits, left, right, leaves, 1, divisor)
+    return Ensemble(
+        [0.0], "float64", described, roots, outputs, splits, left, right, leaves, 1, divisor
+    )

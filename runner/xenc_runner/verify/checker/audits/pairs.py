@@ -91,7 +91,9 @@ class Side:
 
     def narrow(self, region: Box, when: dict[str, Range]) -> None:
         """Hold a joint box to the model's domain and to some conditions on its features."""
-        for own, column, cell_of in zip(self.model.features, self.columns, self.cell_of, strict=True):
+        for own, column, cell_of in zip(
+            self.model.features, self.columns, self.cell_of, strict=True
+        ):
             span = self.family.domain(own, self.model.domain.get(own.name, Limits()))
             if own.name in when:
                 span = self._meeting(own, span, when[own.name])
@@ -111,7 +113,9 @@ class Side:
             return span._replace(cells=span.cells & semantics.listed_cells(own, allowed))
         require(own.categories is None, "a category has bounds")
         span = bounded(own, span, allowed.low, allowed.high)
-        has_sentinel = self.reads_as_missing(own) and allowed.low <= (own.sentinel or 0) <= allowed.high
+        has_sentinel = (
+            self.reads_as_missing(own) and allowed.low <= (own.sentinel or 0) <= allowed.high
+        )
         if allowed.missing or has_sentinel:
             return span
         return span._replace(cells=span.cells & ~missing_cell(own))
@@ -119,7 +123,9 @@ class Side:
     def box(self, joint: Box) -> Box:
         """The least box of the model's own that holds every input from a joint box."""
         found = []
-        for own, column, cell_of in zip(self.model.features, self.columns, self.cell_of, strict=True):
+        for own, column, cell_of in zip(
+            self.model.features, self.columns, self.cell_of, strict=True
+        ):
             span, cells = joint[column], list(cells_in(joint[column].cells))
             own_cells = sum({1 << cell_of[cell] for cell in cells})
             present = [cell for cell in cells if cell_of[cell] != own.cell_count - 1]
@@ -141,6 +147,8 @@ class Pair:
     def __init__(
         self, model: Model, other: Model | None, asked: Property, cuts: list[list[float]]
     ) -> None:
+        kinds = (asked.then, asked.ignores or None, asked.increasing, asked.decreasing, other)
+        require(sum(kind is not None for kind in kinds) == 1, "it must ask exactly one thing")
         names = [feature.name for feature in model.features]
         raised = asked.decreasing if asked.increasing is None else asked.increasing
         free = [names.index(name) for name in (asked.ignores if raised is None else [raised])]

@@ -26,12 +26,17 @@ class Policy:
         if isinstance(then, dict):
             self.allowed = Range.from_stated(then)
             ends = ((UP, self.allowed.low), (DOWN, -self.allowed.high))
-            self.claim = [Atom(d, Fraction(end), library=True) for d, end in ends if end > -math.inf]
+            self.claim = [
+                Atom(d, Fraction(end), library=True) for d, end in ends if end > -math.inf
+            ]
             self.measured = [atom.direction for atom in self.claim]
             return
         outcome = [*decision.classes, "reject"].index("reject" if then is None else then)
         require(outcome < len(decision.classes) or decision.reject, "it names no class")
-        self.claim, self.measured = class_atoms(decision, outcome), figures.measured(decision, outcome)
+        self.claim, self.measured = (
+            class_atoms(decision, outcome),
+            figures.measured(decision, outcome),
+        )
         if self.asked.tau is not None:
             tau = min(Fraction(self.asked.tau), Fraction(str(self.asked.tau)))
             self.claim += [Atom(own.direction, self._edge(own) + tau) for own in self.claim]
@@ -99,7 +104,9 @@ class Policy:
         require(self.record.worst == reached, "no case is shown to reach its worst figure")
         if not certificate.limits:
             return False
-        floors = {own.direction: own.bound for own in self._proved(certificate.limits) if not own.library}
+        floors = {
+            own.direction: own.bound for own in self._proved(certificate.limits) if not own.library
+        }
         require(floors.keys() == set(self.measured), "a score lacks its limit")
         proved = figures.worst_score(self.decision, floors)
         require(self.record.worst == proved, "its worst figure is not the one proved")

@@ -76,7 +76,9 @@ class StepChecker:
             end, start = step.at or (0.0, 0.0)
             following = math.floor(end) + 1 if span.whole else math.nextafter(end, math.inf)
             require(start <= following, "a cut leaves some numbers out")
-            parts = [bounded(feature, span, *ends) for ends in ((-math.inf, end), (start, math.inf))]
+            parts = [
+                bounded(feature, span, *ends) for ends in ((-math.inf, end), (start, math.inf))
+            ]
         return [with_span(box, index, part) for part in parts]
 
     def _close(self, obligation: Obligation, box: Box, step: Step) -> None:
@@ -93,7 +95,10 @@ class StepChecker:
             require(step.proof, "a step lacks its proof")
             assert step.proof is not None
             side, atom = self.pair.sides[position], atom_of(step.proof.atom)
-            require(atom in (obligation.first, obligation.second)[position], "a proof is of another claim")
+            require(
+                atom in (obligation.first, obligation.second)[position],
+                "a proof is of another claim",
+            )
             side.family.check_holds(side.box(box), [atom], [(atom, step.proof)])
 
     def _close_by_sum(self, obligation: Obligation, cells: list[int], step: Step) -> None:
@@ -111,7 +116,9 @@ class StepChecker:
 
     def _close_directly(self, obligation: Obligation, box: Box, factor: Fraction) -> None:
         directions, cells = obligation.directions, [span.cells for span in box]
-        require(factor == 1 or (factor > 0 and obligation.second), "a step's factor is out of range")
+        require(
+            factor == 1 or (factor > 0 and obligation.second), "a step's factor is out of range"
+        )
         least = Terms(self.pair, directions, factor).least(box)
         for side, direction, scale in zip(self.pair.sides, directions, (1, factor), strict=True):
             trees = JointTrees(side)

@@ -9,11 +9,20 @@ from xenc_schemas.base import Value
 from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import Atom, Direction
 from xenc_schemas.domain import Limits
-from xenc_schemas.model import Feature
+from xenc_schemas.model import Ensemble, Feature
 
 
 class Family(Protocol):
     """A *probe* is a box that the family can judge without a proof. Every point is one."""
+
+    #: The model's trees, of which it may have none. With its bias and terms, they give its scores.
+    ensemble: Ensemble
+
+    def term(self, feature: int, cell: int, direction: Direction) -> tuple[Fraction, Fraction]:
+        """What a feature adds in a cell: a constant, and a weight on its formula's value."""
+
+    def safe(self, atom: Atom) -> Atom:
+        """An atom on the exact score that no point meets unless it meets this one."""
 
     def point(self, feature: Feature, value: Value) -> Span:
         """The span that holds one value."""

@@ -14,7 +14,7 @@ from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import UP, Atom, Direction
 from xenc_schemas.domain import Limits
 from xenc_schemas.formula import evaluate
-from xenc_schemas.model import Feature, Linear, Model
+from xenc_schemas.model import Ensemble, Feature, Linear, Model
 
 _NUMBERS = 1  # the one cell that holds all the numbers of a feature with a weight
 _RANGE_SLACK = 1e-5  # a range may stop short by this share of its end or of the domain's width
@@ -33,9 +33,21 @@ class LinearFamily:
 
     def __init__(self, model: Model, linear: Linear) -> None:
         self.features, self.linear = model.features, linear
+        self.ensemble = Ensemble(linear.bias, linear.arithmetic, [], [], [], [], [], [], [])
         self.first_cells = [0, *accumulate(feature.cell_count for feature in model.features)]
         # A record's boxes differ from each other in a span or two.
         self._least_term = lru_cache(maxsize=8 * len(model.features))(self._term)
+
+    def term(self, feature: int, cell: int, direction: Direction) -> tuple[Fraction, Fraction]:
+        constant = weight = Fraction(0)
+        if self.linear.constants:
+            constant = _along(self.linear.constants[self.first_cells[feature] + cell], direction)
+        if 1 << cell == _NUMBERS:
+            weight = _along(self.linear.weights[feature], direction)
+        return constant, weight
+
+    def safe(self, atom: Atom) -> Atom:
+        return atom._replace(library=False)
 
     def point(self, feature: Feature, value: Value) -> Span:
         return semantics.point(feature, None if value == feature.sentinel else value)

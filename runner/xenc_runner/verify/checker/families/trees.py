@@ -21,7 +21,15 @@ def _cells(box: Box) -> list[int]:
 
 class TreeFamily:
     def __init__(self, model: Model, ensemble: Ensemble) -> None:
-        self.trees = Trees(model.decision, ensemble)
+        self.trees, self.ensemble = Trees(model.decision, ensemble), ensemble
+
+    def term(self, feature: int, cell: int, direction: Direction) -> tuple[Fraction, Fraction]:
+        return Fraction(0), Fraction(0)
+
+    def safe(self, atom: Atom) -> Atom:
+        highest_unsafe = self.trees.least_safe(atom) - self.trees.spacing
+        bound = Fraction(highest_unsafe, self.trees.units_per_score)
+        return Atom(atom.direction, bound, strict=True)
 
     def point(self, feature: Feature, value: Value) -> Span:
         return semantics.point(feature, value)
