@@ -50,6 +50,14 @@ class Study:
         mixed[:, kept] = row[list(kept)]
         return float(np.mean(self.classify(mixed) == self.classify(row[None])))
 
+    def effect(self, row: Any, feature: int, reference: Any) -> float:
+        varied = np.tile(row, (len(reference) + 1, 1))
+        varied[1:, feature] = reference[:, feature]
+        scores = self.booster.inplace_predict(
+            varied, predict_type="margin", validate_features=False
+        )
+        return float(np.sign(scores[0]) * np.mean(scores[0] - scores[1:]))
+
     def principal(self, rows: Any, reference: Any, **options: Any) -> xenc.Explanations:
         """A new explainer each time, so that preparing the reference is part of the work."""
         with xenc.Explainer(self.model) as explainer:
@@ -101,18 +109,28 @@ def against_shap(study: Study) -> dict[str, object]:
 
 
 def against_best_subset(study: Study, count: int) -> dict[str, object]:
-    """The best subset may be any, even one with features that work against the decision."""
+    """The best of all subsets, and of those with no feature that works against the decision."""
     reference, frame = study.reference(1000), study.frame.head(count)
     ours = study.checked_precisions(study.principal(frame, reference, size=SIZE), reference)
     features, table = range(len(study.names)), reference.to_numpy(np.float32)
     subsets = [own for size in range(SIZE + 1) for own in itertools.combinations(features, size)]
-    best = []
+    best, best_supporting = [], []
     for row, found in zip(frame.to_numpy(), ours, strict=True):
         if found == 1:
             best.append(found)
-        else:
-            best.append(max(study.precision(row, kept, table) for kept in subsets))
-    return {"rows": len(frame), "reference": len(table), "xenc": mean(ours), "best": mean(best)}
+            best_supporting.append(found)
+            continue
+        precisions = {kept: study.precision(row, kept, table) for kept in subsets}
+        supporting = {feature for feature in features if study.effect(row, feature, table) > -1e-6}
+        best.append(max(precisions.values()))
+        best_supporting.append(max(precisions[own] for own in subsets if supporting >= set(own)))
+    return {
+        "rows": len(frame),
+        "reference": len(table),
+        "xenc": mean(ours),
+        "best": mean(best),
+        "best of the supporting features": mean(best_supporting),
+    }
 
 
 def against_anchors(study: Study, count: int, budget: float) -> dict[str, object]:
@@ -147,8 +165,12 @@ def against_anchors(study: Study, count: int, budget: float) -> dict[str, object
         explain: Any = partial(explainer.explain_many, **options)
         explain(study.frame.tail(1))
         seconds, records = cpu_seconds(partial(explain, study.frame.head(len(times))))
+        theirs = [study.precision(*pair, table) for pair in zip(rows, named, strict=False)]
+        matched = [
+            explain(study.frame[index : index + 1], precision=max(precision, 1e-9))[0]
+            for index, precision in enumerate(theirs)
+        ]
     precisions = study.checked_precisions(records, reference)
-    theirs = [study.precision(*pair, table) for pair in zip(rows, named, strict=False)]
     return {
         "rows": len(times),
         "Anchors, ms a row": 1e3 * statistics.fmean(times),
@@ -156,6 +178,9 @@ def against_anchors(study: Study, count: int, budget: float) -> dict[str, object
         "times faster": sum(times) / seconds,
         "Anchors' size": statistics.fmean(map(len, named)),
         "xenc's size": statistics.fmean(len(record.features) for record in records),
+        "xenc's size for Anchors' precision": statistics.fmean(
+            len(own.features) for own in matched
+        ),
         f"Anchors' features reach {PRECISION}": sum(own >= PRECISION for own in theirs),
         f"xenc's reach {PRECISION}": sum(precision >= PRECISION for precision in precisions),
     }
@@ -180,7 +205,7 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.argument("data", type=FOLDER)
 @click.option("--only", default="*-100x6", help="Patterns for the models' names, with commas.")
 @click.option("--rows", default=100, show_default=True, help="Rows to explain with each model.")
-@click.option("--subset-rows", default=30, show_default=True, help="Rows for the best subset.")
+@click.option("--subset-rows", default=50, show_default=True, help="Rows for the best subset.")
 @click.option("--anchors", default=25.0, show_default=True, help="Its seconds a model, or 0.")
 def main(models: Path, data: Path, only: str, rows: int, subset_rows: int, anchors: float) -> None:
     studies = [Study(subject, models, data) for subject in subjects([models], only, rows)]

@@ -32,7 +32,7 @@ class SetCount(NamedTuple):
 
     @property
     def words(self) -> str:
-        return " + ".join(self.reasons) or "no reason is needed"
+        return " + ".join(self.reasons) or "(no features)"
 
 
 class DecisionSummary(NamedTuple):

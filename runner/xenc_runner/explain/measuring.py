@@ -95,14 +95,17 @@ class Measurer:
     def __init__(self, population: Population, row: Point, outcome: int, claim: Claim) -> None:
         self.population, self.row, self.outcome, self.claim = population, row, outcome, claim
         self._limits = population.limits(claim)
+        # Each edge allows for the estimates' error, on the side that judges an exact tie rightly.
+        error = population.mixer.error(row)
+        self._edges = [
+            (direction, high + error if atom.strict else low - error)
+            for atom, (direction, low, high) in zip(claim, self._limits, strict=True)
+        ]
 
     def margins(self, kept: Mask, count: int) -> Floats:
         """For each set and each of the first rows, about how far their mix is within the claim."""
         scores = self.population.mixer.estimates(self.row, kept, count)
-        each = (
-            _along(scores, direction) - (low + high) / 2 for direction, low, high in self._limits
-        )
-        return reduce(np.minimum, each)
+        return reduce(np.minimum, (_along(scores, own) - edge for own, edge in self._edges))
 
     def count(self, kept: Mask) -> int:
         """Exactly how many of the table's rows meet the claim once they take the kept values."""

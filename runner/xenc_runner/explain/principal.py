@@ -57,8 +57,7 @@ def _search(search: SubsetSearch, candidates: list[int], request: Request) -> tu
         subset, base = search.best(candidates, request.size or DEFAULT_SIZE), search.precision(())
         return subset, base == 1 or search.precision(subset) > base
     size = request.size or len(candidates)
-    reaching = search.shortest(candidates, request.precision, size)
-    subset = search.best(candidates, size) if reaching is None else reaching
+    subset = search.shortest(candidates, request.precision, size)
     return subset, search.precision(subset) >= request.precision
 
 
