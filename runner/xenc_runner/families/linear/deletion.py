@@ -19,10 +19,10 @@ class Slack(NamedTuple):
 
     losses: Floats
     rooms: Floats
+    magnitude: float
 
 
 def slack_of(scorer: LinearScorer, group: RowGroup) -> Slack:
-    coefficients = scorer.coefficients
     distinct = {id(claim): claim for claim in group.claims}
     bounds = {  # of two atoms in one direction, the greater bound stands
         key: {atom.direction: float(atom.bound) for atom in sorted(claim, key=lambda a: a.bound)}
@@ -31,17 +31,16 @@ def slack_of(scorer: LinearScorer, group: RowGroup) -> Slack:
     losses, rooms = [], []
     for direction in bounds[id(group.claims[0])]:
         own = scorer.contributions(group.cells, group.numbers, direction)
-        corner = scorer.worst_point(group.domain, direction)
-        assert corner.numbers is not None
-        losses.append(own - scorer.contributions(corner.cells, corner.numbers, direction))
+        corner = scorer.corner(group.domain, direction)
+        losses.append(own - corner.contributions)
         needed = [bounds[id(claim)][direction] for claim in group.claims]
-        rooms.append(own.sum(axis=1) + float(coefficients.bias(direction)) - needed)
-    return Slack(np.array(losses), np.array(rooms))
+        rooms.append(own.sum(axis=1) + corner.bias - needed)
+    return Slack(np.array(losses), np.array(rooms), corner.magnitude)
 
 
 def drops(slack: Slack, orders: Ints) -> tuple[Mask, Floats]:
     """Which steps drop their feature, and by how little each row's closest step was decided."""
-    steps = np.take_along_axis(slack.losses, orders[None], axis=2).transpose(2, 0, 1)
+    steps = slack.losses[:, np.arange(len(orders))[:, None], orders].transpose(2, 0, 1)
     after, room = np.empty(steps.shape), slack.rooms
     for step, loss in enumerate(steps):
         left = np.subtract(room, loss, out=after[step])
@@ -54,9 +53,9 @@ def deletions(scorer: LinearScorer, group: RowGroup, orders: Ints) -> Deletions:
     """A row is complete if every step was decided by more than the doubles' error."""
     slack = slack_of(scorer, group)
     dropped, closest = drops(slack, orders)
-    size = 4 * scorer.coefficients.magnitude(group.domain) + np.abs(slack.rooms).max(axis=0)
+    size = 4 * slack.magnitude + np.abs(slack.rooms).max(axis=0)
     found = Deletions(np.zeros(group.cells.shape, dtype=bool))
-    np.put_along_axis(found.kept, orders, ~dropped, axis=1)
+    found.kept[np.arange(len(orders))[:, None], orders] = ~dropped
     found.complete = closest > size * (orders.shape[1] + 8) * 2.0**-50 + 1e-280
     return found
 
@@ -72,8 +71,7 @@ class _ProvedDeletions(Deletions):
         self.complete, self.proved = guessed.complete, guessed.complete.copy()
         self._least: dict[Direction, list[Fraction]] = {}
         for direction in measured:
-            corner = scorer.worst_point(group.domain, direction)
-            assert corner.numbers is not None
+            corner = scorer.corner(group.domain, direction)
             cells = np.where(self.kept, group.cells, corner.cells)
             numbers = np.where(self.kept, group.numbers, corner.numbers)
             self._least[direction] = scorer.values(cells, numbers, direction)

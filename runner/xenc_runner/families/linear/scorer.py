@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,16 @@ def _halves(values: Floats) -> tuple[Floats, Floats]:
     return high, values - high
 
 
+class Corner(NamedTuple):
+    """A box's worst point, what each feature and the bias add there, and the box's magnitude."""
+
+    cells: Ints
+    numbers: Floats
+    contributions: Floats
+    bias: float
+    magnitude: float
+
+
 class LinearScorer(Scorer):
     def __init__(self, problem: Problem, coefficients: Coefficients) -> None:
         super().__init__(problem)
@@ -37,6 +48,7 @@ class LinearScorer(Scorer):
         self._has_constants = coefficients.constants.any()
         self._many_cells = np.flatnonzero(~problem.body.continuous).tolist()
         self._has_bins = any(feature.cuts for feature in self.grid.features)
+        self._domain_corner = lru_cache(maxsize=2**10)(self._new_domain_corner)
         self._choice = lru_cache(maxsize=2**16)(self._worst_cell)
 
     def locate(self, numbers: Floats) -> Ints:
@@ -53,7 +65,7 @@ class LinearScorer(Scorer):
         (high, low), (weight_high, weight_low) = _halves(present), self._weight_halves
         products = present * self._weights
         errors = high * weight_high - products + high * weight_low + low * weight_high
-        biases = np.broadcast_to(self.coefficients.biases[:, None], (*products.shape[:2], 1))
+        biases = self.coefficients.biases[None, :, None].repeat(len(cells), axis=0)
         parts = [products, errors + low * weight_low, biases]
         if self._has_constants:
             parts.append(self.coefficients.constants[cells].transpose(0, 2, 1))
@@ -177,6 +189,21 @@ class LinearScorer(Scorer):
             cells[index] = self._choice(options, number, direction)
         numbers = np.where(self.problem.body.continuous, numbers, self._numbers_in(cells, box))
         return Point(cells, np.where(cells == grid.missing, np.nan, numbers))
+
+    def corner(self, box: Box, direction: Direction) -> Corner:
+        """The worst point, in the form that deletion needs. The domain's are kept."""
+        if box is self.problem.domain:
+            return self._domain_corner(direction)
+        return self._new_corner(box, direction)
+
+    def _new_domain_corner(self, direction: Direction) -> Corner:
+        return self._new_corner(self.problem.domain, direction)
+
+    def _new_corner(self, box: Box, direction: Direction) -> Corner:
+        cells, numbers = self.worst_point(box, direction)
+        assert numbers is not None
+        bias, size = float(self.coefficients.bias(direction)), self.coefficients.magnitude(box)
+        return Corner(cells, numbers, self.contributions(cells, numbers, direction), bias, size)
 
     def _numbers_in(self, cells: Ints, box: Box) -> Floats:
         """A category's code, or a bin's allowed number that is nearest zero."""
