@@ -64,9 +64,13 @@ def new_local_search(forest: Forest, objectives: Objectives, work: Ints) -> Loca
         points=np.full((count, features), -1, dtype=np.int64),
         scores=np.zeros(count, np.int64),
         leaf_value=np.zeros(len(objectives.summands), np.int64),
+        paths=np.zeros((len(objectives.summands), len(forest.order.levels)), np.uint32),
+        path_length=np.zeros(len(objectives.summands), np.uint32),
         path_features=np.full(len(objectives.summands), -1, dtype=np.int64),
         affected=np.zeros(len(forest) + 1, np.uint32),
         profile=np.zeros(len(forest.grid) + 1, np.int64),
+        profiled=np.zeros(1, np.int64),
+        same_leaf=np.zeros((len(forest), 2), np.uint32),
         forks=np.zeros((len(forest.order.levels) + 1, 2), np.int32),
         movable=np.zeros(features, np.int64),
         saved_point=np.zeros(features, np.int64),
@@ -80,6 +84,7 @@ def new_search(leaves: IntegerLeaves, forest: Forest | None = None) -> Search:
     whole_model = new_record(layout.LEVEL)
     whole_model["tests"], whole_model["runs"] = len(forest.test_feature), len(forest.runs)
     whole_model["cells"], whole_model["step"] = len(forest.grid), leaves.step
+    whole_model["stride"] = 1
     state = new_record(layout.STATE)
     state["price_cap"], state["price_grain"] = leaves.cap, 1
     return Search(
@@ -121,6 +126,7 @@ def _new_stack(forest: Forest) -> Stack:
         nodes=np.zeros(nodes, layout.NODE),
         value=np.zeros(2 * nodes, np.int64),
         price=np.zeros(2 * nodes, np.int64),
+        nestings=np.zeros(2 * nodes, layout.NESTING),
         tests=with_room(_model_tests(forest)),
         runs=with_room(_model_runs(forest)),
         cells=cells,
@@ -151,7 +157,8 @@ def _model_tests(forest: Forest) -> Array:
 
 
 def _new_scratch(forest: Forest) -> Scratch:
-    edges, tests = 2 * len(forest.test) + 2, len(forest.test_feature)
+    nodes, tests = len(forest.test) + 1, len(forest.test_feature)
+    edges = 2 * nodes
     cells, features = len(forest.grid) + 1, len(forest.grid.features)
     return Scratch(
         allowed=np.zeros(cells, np.uint8),
@@ -159,13 +166,16 @@ def _new_scratch(forest: Forest) -> Scratch:
         allowed_count=np.zeros(features, np.uint32),
         going_right=np.zeros(tests, np.uint32),
         test_state=np.zeros(tests, np.uint8),
-        summand_of=np.zeros(len(forest.test) + 1, np.uint32),
+        summand_of=np.zeros(nodes, np.uint32),
         new_edge=np.zeros(edges, np.uint32),
         has_split=np.zeros(edges, np.bool_),
         starts_group=np.zeros(cells, np.uint8),
         is_tested=np.zeros(features, np.uint8),
         new_cell=np.zeros(cells, np.uint32),
         new_test=np.zeros(tests, np.uint32),
+        path_features=np.zeros(edges, np.int64),
+        first_run=np.zeros(tests + 1, np.uint32),
+        cell_count=np.zeros(features, np.uint32),
         cost_below=np.zeros(edges, np.int64),
         right_premium=np.zeros(tests, np.int64),
         earnings=np.zeros(cells, np.int64),

@@ -3,7 +3,6 @@
 import dataclasses
 import time
 from collections.abc import Iterator
-from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -26,7 +25,6 @@ from xenc_schemas.base import Array, Ints, Mask
 from xenc_schemas.claim import DOWN, UP, Claim, Direction
 
 _WORK_A_SECOND, _SLICE_SECONDS = 2e8, 0.05
-_NO_START = np.zeros(0, dtype=np.int64)
 _NO_TARGET = np.zeros(0, dtype=TARGET)
 #: The thresholds of a target that no score breaks.
 UNBREAKABLE = (-1, -1, -1)
@@ -104,16 +102,19 @@ class TreeSearch:
         target: Array,
         cells: Mask,
         budget: Budget,
-        start: Ints = _NO_START,
+        start: Ints | None = None,
     ) -> Iterator[int]:
         """Each NEAR_MISS of one search, then EXHAUSTED, FOUND or, if the budget ends, PAUSED.
 
         With a `start` in the box, it looks for the least score. No other search may run meanwhile.
         """
         local = self.objectives(direction).local
+        minimising = start is not None
+        if start is None:
+            start = self._first_point(cells)
         while True:
             work = min(slice_work(budget.deadline), as_count(budget.work))
-            outcome = advance(self.memory, local, target, cells, start, work)
+            outcome = advance(self.memory, local, target, cells, start, minimising, work)
             budget.spend(self.memory.work.item())
             target = _NO_TARGET
             if outcome == FULL:
@@ -126,18 +127,16 @@ class TreeSearch:
                 yield PAUSED
                 return
 
+    def _first_point(self, cells: Mask) -> Ints:
+        """Each feature's first allowed cell."""
+        allowed = np.flatnonzero(cells)
+        return allowed[np.searchsorted(allowed, self.problem.grid.start[:-1])]
+
     def minimise(self, direction: Direction, cells: Mask, start: Ints, budget: Budget) -> bool:
         """Put the lowest point that can be found in `memory.best`. True if none is lower."""
         self.configure(exact_atom=True)
         (outcome,) = self.outcomes(direction, self.targets((), (direction,)), cells, budget, start)
         return outcome == EXHAUSTED and self.leaves.is_exact
-
-    def least_score(self, direction: Direction) -> Fraction:
-        """The exact score of the point that `minimise` found."""
-        state = self.memory.state
-        return self.leaves.exact_score(
-            direction, state["best_units"].item(), state["best_fraction"].item()
-        )
 
     def set_log(self, size: int, price_grain: int) -> None:
         """Have searches log their proofs, with prices in multiples of a grain. Size 0 ends that."""

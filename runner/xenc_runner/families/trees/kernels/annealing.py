@@ -5,22 +5,54 @@ falls over the sweeps of a round, and each round has more sweeps than the last. 
 from the same seed for every question, so the search is deterministic.
 """
 
+import math
 from typing import Any
 
-from xenc_runner.families.trees.kernels.compiling import copy, kernel, u32
+from xenc_runner.families.trees.kernels.compiling import copy, i64, kernel, u32
 from xenc_runner.families.trees.kernels.layout import INFINITY, ROOT, Search
 from xenc_runner.families.trees.kernels.local_search import (
     EVERY_FEATURE,
     make_profile,
-    move,
+    move_along_profile,
     retrace,
 )
 
 NOISE_STARTS = 1024  # a draw reads the noise from one of this many places on
+HOT, COLD = 0.4, 0.1  # a round's first and last temperature, as shares of the leaves' spread
+FIRST_SWEEPS = 4
+HEAD_START = 30_000  # the work in which the branch and bound settles an easy question alone
 
 
 @kernel
-def load_annealer(search: Search) -> None:
+def schedule_annealing(search: Search) -> None:
+    """Start afresh, for a new question."""
+    state = search.annealer.state
+    state.features = state.sweep = state.work = 0
+    state.sweeps, state.next_round = FIRST_SWEEPS, search.work[0] + HEAD_START
+
+
+@kernel
+def anneal(search: Search, aim: int) -> int:
+    """Do the current round's next sweep, and return what `_sweep` does.
+
+    The longer no witness shows, the likelier it is that there is none. So the pauses between
+    rounds, in which the branch and bound runs, grow faster than the rounds do.
+    """
+    state, started = search.annealer.state, search.work[0]
+    if state.features == 0:
+        _load(search)
+    temperature = state.spread * HOT * (COLD / HOT) ** (state.sweep / (state.sweeps - 1))
+    score = _sweep(search, temperature, aim)
+    state.work += search.work[0] - started
+    state.sweep += 1
+    if state.sweep == state.sweeps:
+        state.next_round = search.work[0] + i64(state.work * math.sqrt(state.sweeps / 8))
+        state.sweep, state.sweeps = 0, 2 * state.sweeps
+    return score
+
+
+@kernel
+def _load(search: Search) -> None:
     """Copy the first level into the annealer, and start from `search.best`."""
     level, annealer = search.stack.levels[0], search.annealer
     _load_cells(search, level)
@@ -83,7 +115,7 @@ def _load_trees(search: Search, level: Any) -> None:
 
 
 @kernel
-def sweep(search: Search, temperature: float, aim: int) -> int:
+def _sweep(search: Search, temperature: float, aim: int) -> int:
     """Draw each feature once. Return the least score seen, or `aim` if none was under it.
 
     The point with that score is put in `candidate`. The sweep ends early at a likely witness.
@@ -93,10 +125,11 @@ def sweep(search: Search, temperature: float, aim: int) -> int:
     cell_start, profile = local.objectives.trees.cell_start, local.profile
     for position in range(state.features):
         feature = local.movable[position]
-        if not make_profile(local, 0, feature):
-            continue
         state.random = (state.random * 48271) % (2**31 - 1)
         start, end = cell_start[feature], cell_start[feature + 1]
+        if not make_profile(local, 0, feature):  # every cell has the same score
+            local.points[0, feature] = start + state.random % (end - start)
+            continue
         own_noise, current = noise[state.random % NOISE_STARTS :], local.scores[0]
         drawn, drawn_key, lowest, lowest_score = start, float(INFINITY), start, aim
         for cell in range(start, end):  # the least of score less Gumbel noise has those weights
@@ -110,7 +143,7 @@ def sweep(search: Search, temperature: float, aim: int) -> int:
             _place_candidate(search, feature, lowest)
             if aim < search.state.likely_below:
                 break
-        move(local, 0, feature, drawn)
+        move_along_profile(local, 0, feature, drawn)
     return aim
 
 

@@ -18,7 +18,7 @@ ON_PATH = 1  # the edge is on its tree's cheapest path
 REACHED = 2  # the chosen cells reach it
 AGREES = 4  # its own test sends the chosen cell its way
 
-MOMENTUM = 0.8
+MOMENTUM = 0.7
 
 
 @kernel
@@ -68,6 +68,11 @@ def trees_pay(search: Search, level: Any) -> int:
         premium[node.test] += right_price - left_price
         cost_below[above] = cheapest
         flags[right] = by_right < by_left
+    nestings = search.stack.nestings[2 * level.first_node :]
+    for index in range(level.nestings):  # as if the outer edge's price were that much lower
+        lost, outer = price[nestings[index].inner], nestings[index].outer
+        total += 0 if outer & 1 else lost
+        premium[nodes[u32(outer >> 1)].test] -= lost if outer & 1 else -lost
     return total
 
 
@@ -79,11 +84,16 @@ def features_collect(search: Search, level: Any) -> int:
     earnings, count = scratch.earnings, level.cells
     for cell in range(count + 1):
         earnings[cell] = 0
+    high, ending = u32(0), 0  # most runs of a feature end together, so their sum is stored once
     for index in range(level.runs):  # for now, the change from the cell before
         run = runs[index]
-        low, high, premium = run.low, run.high, scratch.right_premium[run.test]
-        earnings[low] += premium
-        earnings[high] -= premium
+        premium = scratch.right_premium[run.test]
+        if run.high != high:
+            earnings[high] -= ending
+            high, ending = run.high, 0
+        earnings[run.low] += premium
+        ending += premium
+    earnings[high] -= ending
     total = running = 0
     cell = u32(0)
     while cell < count:
@@ -116,6 +126,10 @@ def flag_edges(search: Search, level: Any) -> None:
         rightward = flags[right] * ON_PATH + side[node.test] * (REACHED | AGREES)
         above = flags[node.parent_edge] | AGREES
         flags[left], flags[right] = above & ~rightward, above & rightward
+    nestings = stack.nestings[2 * level.first_node :]
+    for index in range(level.nestings):
+        inner, outer = nestings[index].inner, nestings[index].outer
+        flags[inner] &= ~(AGREES if side[nodes[u32(outer >> 1)].test] == outer & 1 else 0)
 
 
 @kernel

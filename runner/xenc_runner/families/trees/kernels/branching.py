@@ -7,6 +7,7 @@ from xenc_runner.families.trees.kernels.compiling import i64, kernel, u32
 from xenc_runner.families.trees.kernels.layout import (
     INEXACT_BITS,
     INFINITY,
+    NO_CELL,
     ROOT,
     UNORDERED,
     Search,
@@ -119,6 +120,10 @@ def choose_branch(search: Search, level: Any) -> None:
                     scratch.chosen_side[test],
                 )
         first_test, first_cell = end_test, end_cell
+    test = tests[level.branch_test]
+    level.branch_cell = NO_CELL
+    if test.cut == UNORDERED and len(search.log) == 0:  # a certificate branches on tests alone
+        level.branch_cell, level.branch_side = scratch.chosen_cell[test.feature], 1
 
 
 @kernel
@@ -131,6 +136,7 @@ def branch_above_inexact_leaf(search: Search, level: Any) -> None:
     for edge in range(2, 2 * level.nodes):
         if search.scratch.edge_flags[edge] & REACHED and value[edge] & INEXACT_BITS:
             level.branch_test, level.branch_side = nodes[edge >> 1].test, edge & 1
+            level.branch_cell = NO_CELL
             return
 
 
@@ -143,10 +149,13 @@ def allow_side(search: Search, level: Any, side: int) -> bool:
     feature = stack.tests[level.first_test + level.branch_test].feature
     for cell in range(level.cells):
         allowed[cell] = viable[cell] & ((cells[cell].feature != feature) | (side == 0))
-    for index in range(level.runs):
-        if runs[index].test == level.branch_test:
-            for cell in range(runs[index].low, runs[index].high):
-                allowed[cell] = viable[cell] & side
+    if level.branch_cell != NO_CELL:
+        allowed[level.branch_cell] = viable[level.branch_cell] & side
+    else:
+        for index in range(level.runs):
+            if runs[index].test == level.branch_test:
+                for cell in range(runs[index].low, runs[index].high):
+                    allowed[cell] = viable[cell] & side
     any_allowed = 0
     for cell in range(level.cells):
         any_allowed |= allowed[cell] & (cells[cell].feature == feature)

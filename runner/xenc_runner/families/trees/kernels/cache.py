@@ -21,7 +21,7 @@ from numba.core import caching, compiler, serialize
 from numba.misc.appdirs import user_cache_dir
 
 _PACKAGE = Path(__file__).parent
-_KERNEL_IMPORT = re.compile(rf"^from ({re.escape(__name__.rpartition('.')[0])}\.\w+) import", re.M)
+_FAMILY_IMPORT = re.compile(r"^from (xenc_runner\.families\.[\w.]+) import", re.MULTILINE)
 
 
 def cache_folders() -> list[Path]:
@@ -33,9 +33,9 @@ def cache_folders() -> list[Path]:
 
 @cache
 def _source_digest(module: str) -> str:
-    """A hash of a module's source and of all the kernel modules that it builds on."""
+    """A hash of a module's source and of all the family's modules that it builds on."""
     source = Path(str(sys.modules[module].__file__)).read_text(encoding="utf-8")
-    imported = [_source_digest(name) for name in _KERNEL_IMPORT.findall(source)]
+    imported = [_source_digest(name) for name in _FAMILY_IMPORT.findall(source)]
     return hashlib.sha256(repr((source, imported)).encode()).hexdigest()
 
 

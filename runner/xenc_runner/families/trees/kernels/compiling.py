@@ -27,6 +27,7 @@ _OPTIONS = {
 
 #: Casts as numba compiles them. An unsigned index spares it the test for a negative one.
 u32: Callable[[Any], int] = cast(Any, np.uint32)
+u64: Callable[[Any], int] = cast(Any, np.uint64)
 i64: Callable[[Any], int] = cast(Any, np.int64)
 f32: Callable[[Any], float] = cast(Any, np.float32)
 

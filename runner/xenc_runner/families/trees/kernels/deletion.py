@@ -18,6 +18,7 @@ from xenc_runner.families.trees.kernels.local_search import (
     descend,
     is_witness,
     move,
+    move_along_profile,
     place,
 )
 from xenc_runner.families.trees.kernels.search import (
@@ -175,7 +176,7 @@ def _guess_next(local: LocalSearch, deletion: Deletion) -> None:
         if score < target.witness_below:  # no need to move there, only to come back
             _keep(local, deletion, feature, point, cell)
             break
-        move(local, objective, feature, cell)
+        move_along_profile(local, objective, feature, cell)
         if _descend_dropped(local, deletion, target):
             _keep(local, deletion, feature, point, cell)
             place(local, objective, local.saved_point)

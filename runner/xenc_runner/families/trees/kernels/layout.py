@@ -21,6 +21,7 @@ ROOT = 0
 UNREACHABLE = 1  # the placeholder's other edge, from which nothing hangs
 INFINITY = 2**62  # above every score, and every count of work
 UNORDERED = 2**32 - 1  # the `cut` of a test on categories
+NO_CELL = 2**32 - 1
 INEXACT_BITS = 3  # these bits of a leaf's value are 0 if, and only if, it has no remainder
 
 
@@ -49,15 +50,19 @@ TEST = np.dtype(record_type("u4", "origin", "feature", "cut"))
 RUN = np.dtype(record_type("u4", "low", "high", "test", "feature"))
 #: A level's cell stands for the following ones too, if none of its tests tells them apart.
 CELL = np.dtype(record_type("u4", "origin", "feature"))
+#: The cells that agree with edge `outer` do not collect the price of `inner`. See nesting.py.
+NESTING = np.dtype(record_type("u4", "inner", "outer"))
 
 #: `constant` is the sum of the trees that the box decides. The level's bound takes each other leaf
-#: down to a multiple of `step`, a power of two, and may then be rounded up to one.
+#: down to a multiple of `step`, a power of two, and may then be rounded up to one. It branches on
+#: `branch_test`, or on a `branch_cell`: that category is then side 1, and the rest are side 0.
 LEVEL = np.dtype(
     [
         *record_type("i8", "constant", "step"),
+        ("stride", "f8"),  # the length of its first price step, as a share of Polyak's
         *record_type("u4", "first_node", "nodes", "first_test", "tests"),
-        *record_type("u4", "first_run", "runs", "first_cell", "cells"),
-        *record_type("u4", "branch_test", "branch_side", "stage"),
+        *record_type("u4", "first_run", "runs", "first_cell", "cells", "nestings"),
+        *record_type("u4", "branch_test", "branch_cell", "branch_side", "stage"),
     ],
     align=True,
 )
@@ -135,9 +140,13 @@ class LocalSearch(Struct):
     points: Array  # by objective and feature: the current cell
     scores: Array  # by objective: the current score
     leaf_value: Array  # by summand: the value of the current leaf
+    paths: Array  # by summand: the splits on the way to that leaf
+    path_length: Array  # by summand: how many those are
     path_features: Array  # by summand: a bit for each feature that the current path tests
     affected: Array  # the summands that one feature bears on
     profile: Array  # by cell: the score if its feature alone moved there
+    profiled: Array  # one number: how many summands the last profile listed in `affected`
+    same_leaf: Array  # for each of those: the cells, low and high, between which its leaf stays
     forks: Array  # the splits to come back to, while a profile is made
     movable: Array  # a list of features to descend along
     saved_point: Array  # a point to go back to
@@ -152,6 +161,7 @@ class Stack(Struct):
     nodes: Array
     value: Array  # by edge: the leaf's value, or 0 above a split
     price: Array  # by edge: its Lagrange multiplier
+    nestings: Array  # at most one an edge, so a level's start where its edges do
     tests: Array
     runs: Array
     cells: Array
@@ -175,6 +185,10 @@ class Scratch(Struct):
     is_tested: Array  # by feature: whether a used test is on it
     new_cell: Array  # by cell: its index in the new level
     new_test: Array  # by test: its index in the new level
+    # For finding nestings.
+    path_features: Array  # by edge: a bit for each feature tested on the way to it
+    first_run: Array  # by test: where its runs start
+    cell_count: Array  # by feature: how many cells it has
     # For the bound.
     cost_below: Array  # by edge: the cost of the cheapest way on to a leaf
     right_premium: Array  # by test: its right edges' prices, less its left edges'

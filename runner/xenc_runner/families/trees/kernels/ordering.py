@@ -10,7 +10,13 @@ import numpy as np
 
 from xenc_runner.families.trees.kernels.compiling import copy, entry, i64, kernel
 from xenc_runner.families.trees.kernels.layout import LocalSearch, record_type
-from xenc_runner.families.trees.kernels.local_search import best_cell, descend, move, place
+from xenc_runner.families.trees.kernels.local_search import (
+    best_cell,
+    descend,
+    move,
+    move_along_profile,
+    place,
+)
 from xenc_schemas.base import Array
 
 WHOLE_ROOM = 2**30  # the harm of using up all the room that a target has left
@@ -113,7 +119,7 @@ def _survives(local: LocalSearch, domain: Array, target: Any, free: Array) -> bo
     if score == local.scores[objective]:
         return True
     copy(local.points[objective], local.saved_point)
-    move(local, objective, feature, cell)
+    move_along_profile(local, objective, feature, cell)
     if descend(local, objective, domain, free, target.likely_below) >= target.likely_below:
         return True
     place(local, objective, local.saved_point)

@@ -15,6 +15,7 @@ from xenc_runner.families.trees.kernels.layout import (
     Objectives,
     Search,
 )
+from xenc_runner.families.trees.kernels.nesting import copy_nestings
 
 ALL_LEFT, ALL_RIGHT, OPEN, USED = range(4)  # a test's state; a used one is open and has a node
 
@@ -35,13 +36,15 @@ def restrict(search: Search, parent: Any, child: Any) -> None:
     _start_after(parent, child)
     _decide_tests(search, parent)
     _copy_nodes(search, parent, child)
+    copy_nestings(search, parent, child)
     _finish(search, parent, child)
     search.work[0] += parent.nodes + parent.cells + parent.runs // 2
 
 
 @kernel
 def _start_after(parent: Any, child: Any) -> None:
-    child.step, child.stage = parent.step, 0
+    child.step, child.stride = parent.step, parent.stride
+    child.stage = child.nestings = 0
     child.first_node = parent.first_node + parent.nodes
     child.first_test = parent.first_test + parent.tests
     child.first_run = parent.first_run + parent.runs
@@ -178,6 +181,9 @@ def _merge_equal_leaves(search: Search, level: Any) -> None:
             value[new_left], value[new_right] = value[left], value[right]
             price[new_left], price[new_right] = price[left], price[right]
             count = u32(count + 1)
+        else:
+            new_edge[left] = new_edge[right] = UNREACHABLE
+    copy_nestings(search, level, level)
     level.nodes, level.constant = count, level.constant + value[ROOT]
     value[ROOT] = 0
 

@@ -7,10 +7,9 @@ reports one of its points as a near miss, and can go on afterwards.
 Rounds of annealing take turns with the branching. A witness only ever saves work.
 """
 
-import math
 from typing import Any
 
-from xenc_runner.families.trees.kernels.annealing import load_annealer, sweep
+from xenc_runner.families.trees.kernels.annealing import anneal, schedule_annealing
 from xenc_runner.families.trees.kernels.bound import (
     chosen_score,
     features_collect,
@@ -29,7 +28,7 @@ from xenc_runner.families.trees.kernels.branching import (
     has_room,
     rule_out_cells,
 )
-from xenc_runner.families.trees.kernels.compiling import copy, entry, i64, kernel
+from xenc_runner.families.trees.kernels.compiling import copy, entry, kernel
 from xenc_runner.families.trees.kernels.evaluation import remainder_at
 from xenc_runner.families.trees.kernels.layout import (
     INEXACT_BITS,
@@ -39,6 +38,7 @@ from xenc_runner.families.trees.kernels.layout import (
     Search,
 )
 from xenc_runner.families.trees.kernels.local_search import is_witness, place
+from xenc_runner.families.trees.kernels.nesting import find_nestings
 from xenc_runner.families.trees.kernels.restrict import restrict, restrict_model
 from xenc_schemas.base import Array
 
@@ -52,45 +52,51 @@ FULL = 4  # the stack or the log must grow
 UNBOUNDED, FIRST_SIDE, SECOND_SIDE, DONE = range(4)  # a level's stage: what is next for it
 CLOSED, SHORT, TIED, TIED_EXACTLY = range(4)  # how an ascent ended; see `_ascend`
 
-ROOT_PATIENCE, CHILD_PATIENCE = 3, 2
-STRIDE_DECAY, OVERSHOOT, MOST_STEPS = 0.7, 0.3, 24
-FIRST_SWEEPS = 8
-HOT, COLD = 0.4, 0.1  # a round's first and last temperature, as shares of the leaves' spread
+# The ascent of the bound. A step is `stride` times Polyak's, aimed past the limit by OVERSHOOT.
+ROOT_PATIENCE, CHILD_PATIENCE, MOST_STEPS = 3, 2, 24
+STRIDE_DECAY, OVERSHOOT = 0.7, 0.3
+# Children take shorter steps if an ascent ended lower than it began, lest the prices run away.
+SHORTER, LONGER = 0.85, 1.03
 
 
 @entry
 def advance(
-    search: Search, local: LocalSearch, target: Array, box: Array, start: Array, work: int
+    search: Search,
+    local: LocalSearch,
+    target: Array,
+    box: Array,
+    start: Array,
+    minimising: bool,
+    work: int,
 ) -> int:
     """Begin on `target[0]`, or go on if `target` is empty. Return after about this much work.
 
-    To ask for the least score, give a point of the box as `start`; else leave that empty.
+    `start` is any point of the box. With `minimising`, the least score is sought.
     """
     search.work[0] = 0
     if len(target):
         copy(box, search.scratch.allowed)
-        if len(start):
-            place(local, target[0].objective, start)
-        begin(search, local, target[0], len(start) > 0)
+        place(local, target[0].objective, start)
+        begin(search, local, target[0], minimising)
     return run(search, local.objectives, work)
 
 
 @kernel
 def begin(search: Search, local: LocalSearch, target: Any, minimising: bool) -> None:
-    """Start on the box in `scratch.allowed`. To minimise, the local search must be in that box."""
-    state, annealing, objective = search.state, search.annealer.state, target.objective
+    """Start on the box in `scratch.allowed`. The local search's point must be in that box."""
+    state, objective = search.state, target.objective
     state.objective, state.holds_from = objective, target.holds_from
     state.witness_below, state.likely_below = target.witness_below, target.likely_below
     state.minimising, state.limit = minimising, target.holds_from
     state.depth = state.found = state.log_length = 0
     state.lowest_seen = state.best_units = INFINITY
     restrict_model(search, local.objectives, objective, search.stack.levels[0])
-    copy(search.point, search.best)
+    if len(search.log) == 0:
+        find_nestings(search, search.stack.levels[0])
+    copy(local.points[objective], search.best)
     if minimising:
         _examine(search, local.objectives, local.scores[objective], local.points[objective])
-    annealing.features = annealing.sweep = annealing.work = 0
-    annealing.sweeps = FIRST_SWEEPS
-    annealing.next_round = search.work[0]
+    schedule_annealing(search)
 
 
 @kernel
@@ -109,7 +115,10 @@ def run(search: Search, objectives: Objectives, until: int) -> int:
             if _bound_level(search, objectives, level):
                 return NEAR_MISS
         elif search.work[0] >= search.annealer.state.next_round and len(search.log) == 0:
-            _anneal(search, objectives)
+            aim = min(state.limit, state.lowest_seen)
+            score = anneal(search, aim)
+            if score < aim:
+                _examine(search, objectives, score, search.annealer.candidate)
         else:
             side = level.branch_side ^ (level.stage == SECOND_SIDE)
             level.stage += 1
@@ -177,10 +186,13 @@ def _ascend(search: Search, objectives: Objectives, level: Any) -> tuple[int, in
     """
     state = search.state
     patience = CHILD_PATIENCE if state.depth else ROOT_PATIENCE
-    highest, first_gap, stride = -INFINITY, 0, 1.0
+    highest, first_gap, stride = -INFINITY, 0, level.stride
+    first_bound = 0
     start_ascent(search, level)
     for step in range(MOST_STEPS + 1):
-        search.work[0] += level.nodes + level.cells // 2 + level.runs // 2 + 20
+        search.work[0] += (
+            level.nodes + level.cells // 2 + level.runs // 2 + level.nestings // 2 + 20
+        )
         bound = level.constant + trees_pay(search, level) - features_collect(search, level)
         if rounded_up(level, bound) >= state.limit:
             return CLOSED, bound
@@ -207,29 +219,11 @@ def _ascend(search: Search, objectives: Objectives, level: Any) -> tuple[int, in
         if norm == 0 or patience == 0 or step == MOST_STEPS:
             break
         gap = rounded_up(level, state.limit) - level.step // 2 - bound
+        first_bound = first_bound if step else bound
         highest, first_gap = max(highest, bound), first_gap if step else gap
         move_prices(search, level, stride * max(gap + OVERSHOOT * first_gap, 0) / norm)
+    level.stride = min(level.stride * (SHORTER if bound < first_bound else LONGER), 1.0)
     return SHORT, bound
-
-
-@kernel
-def _anneal(search: Search, objectives: Objectives) -> None:
-    """One sweep of the current round."""
-    state, annealing, started = search.state, search.annealer.state, search.work[0]
-    if annealing.features == 0:
-        load_annealer(search)
-    temperature = annealing.spread * (HOT + (COLD - HOT) * annealing.sweep / (annealing.sweeps - 1))
-    aim = min(state.limit, state.lowest_seen)
-    score = sweep(search, temperature, aim)
-    if score < aim:
-        _examine(search, objectives, score, search.annealer.candidate)
-    annealing.work += search.work[0] - started
-    annealing.sweep += 1
-    if annealing.sweep == annealing.sweeps:
-        annealing.next_round = search.work[0] + i64(
-            annealing.work * math.sqrt(annealing.sweeps / 2)
-        )
-        annealing.sweep, annealing.sweeps = 0, 2 * annealing.sweeps
 
 
 @kernel
