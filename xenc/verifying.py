@@ -16,8 +16,8 @@ from xenc_runner.session.predictor import Predictor, ScoredRows
 from xenc_runner.session.rows import Rows
 from xenc_runner.verify.audits import AuditVerifier, is_audit
 from xenc_runner.verify.recounting import Recounter
+from xenc_runner.verify.roster import Roster
 from xenc_runner.verify.solving import Resolver
-from xenc_runner.verify.tying import Roster
 from xenc_runner.verify.verdicts import Verifier
 from xenc_schemas import model as schemas
 from xenc_schemas.base import Value

@@ -208,6 +208,6 @@ def measurer_for(case: Case, request: Request) -> Measurer:
         ):
             population = last.population
         else:
-            population = Population(case.family, request.reference.numbers, request.together)
+            population = Population(case.family, request.reference.numbers, case.together)
         last = _prepared[case.family] = _Prepared(request, content, population)
     return Measurer(last.population, case.row, case.outcome, case.claim)

@@ -99,6 +99,8 @@ class Recorder:
             fields["undecided"] = self._names(finding.undecided)
         if request.within is not None or finding.claim != class_claim(decision, case.outcome):
             fields["claim"] = [*map(stated_atom, finding.claim)]
+        touched = [members for members in case.together if finding.kept[list(members)].any()]
+        fields["together"] = [[names[f] for f in members] for members in touched] or None
         if finding.effects is not None:
             fields["effects"] = finding.effects[_in_order(finding)].tolist()
         if finding.precision is not None:  # the reference takes the place of the domain
@@ -120,8 +122,6 @@ class Recorder:
             widened = outside(problem.grid, problem.domain, case.cells, case.numbers)
             fields["widened"] = self._names(widened) or None
         fields["limits"] = self.limits(case)
-        touched = [members for members in case.together if finding.kept[list(members)].any()]
-        fields["together"] = [[names[f] for f in members] for members in touched] or None
         if request.radius is not None:
             fields["radius"] = request.radius
             fields["domain"] = summarise(
@@ -138,7 +138,6 @@ class Recorder:
             "base": finding.base,
             "reference_rows": len(request.reference.numbers),
             "avoid": [names[feature] for feature in request.avoid] or None,
-            "together": [[names[f] for f in group] for group in request.together] or None,
         }
 
     def limits(self, case: Case) -> dict[str, StatedRange] | None:

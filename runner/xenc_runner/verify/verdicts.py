@@ -18,8 +18,8 @@ from xenc_runner.verify.checker.record import Checker
 from xenc_runner.verify.checker.semantics import Refusal, Undecided, require
 from xenc_runner.verify.limits import OF_THE_ROW, LimitsCheck
 from xenc_runner.verify.recounting import Recounter
+from xenc_runner.verify.roster import OwnRow, Roster
 from xenc_runner.verify.stated import Stated
-from xenc_runner.verify.tying import Roster, Tie
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Certificate
 from xenc_schemas.errors import DomainError, UsageError
@@ -83,17 +83,17 @@ class Verifier:
         if self.roster is None:
             verdict = self._with_limits_checked(self._of_reason(given, None), record, None)
             return _with_id(verdict, record.id)
-        tie = self.roster.tie(given)
-        verdict = self._with_limits_checked(self._of_reason(given, tie), record, tie.point)
-        checked = set(tie.checked)
-        if record.effects is not None and self.recounter is not None and tie.point is not None:
-            self.recounter.effects(record, tie.point)
+        own_row = self.roster.row_of(given)
+        verdict = self._with_limits_checked(self._of_reason(given, own_row), record, own_row.point)
+        checked = set(own_row.checked)
+        if record.effects is not None and self.recounter is not None and own_row.point is not None:
+            self.recounter.effects(record, own_row.point)
             checked.add("effects")
         unchecked = [field for field in verdict.unchecked if field not in checked]
         if record.id is not None and "id" not in checked:
             unchecked.append("id")
-        message = "; ".join(filter(None, [verdict.message, tie.note])) or None
-        row_id = tie.row_id if record.id is None else record.id
+        message = "; ".join(filter(None, [verdict.message, own_row.note])) or None
+        row_id = own_row.row_id if record.id is None else record.id
         return _with_id(replace(verdict, message=message, unchecked=unchecked), row_id)
 
     def _with_limits_checked(
@@ -111,12 +111,12 @@ class Verifier:
         checked = self._limits.check(record, row)
         return replace(verdict, unchecked=[own for own in verdict.unchecked if own not in checked])
 
-    def _of_reason(self, given: Stated, tie: Tie | None) -> Verdict:
+    def _of_reason(self, given: Stated, own_row: OwnRow | None) -> Verdict:
         record = given.record
         if record.kind == "principal" and record.precision is not None:
             if self.recounter is None:
                 return _verdict(given, "skipped", "it is measured, so it needs its reference table")
-            checked = self.recounter.precision(record, None if tie is None else tie.point)
+            checked = self.recounter.precision(record, None if own_row is None else own_row.point)
             return _verdict(given, "recounted", None, _unchecked(given, checked))
         if record.certificate is not None:
             return self._certified(given, record.certificate)

@@ -16,7 +16,7 @@ from xenc_schemas.errors import UsageError
 from xenc_schemas.result import Explanation, Verdict
 
 
-class Tie(NamedTuple):
+class OwnRow(NamedTuple):
     """A record's row, and the fields that agree with it. `point` is None if the row is faulty."""
 
     point: Point | None
@@ -37,7 +37,7 @@ class Roster:
             if own is not None:
                 self._by_id[_text(own)].append(index)
 
-    def tie(self, given: Stated) -> Tie:
+    def row_of(self, given: Stated) -> OwnRow:
         """Raises Refusal if the record has no row, is its row's second, or misstates it."""
         record, scored = given.record, self.scored
         by_id = record.id is not None and scored.rows.ids is not None
@@ -54,7 +54,7 @@ class Roster:
         if index != record.row and "row" in given.fields:
             note = f"in this table its id is at row {index}"
         point = Point(scored.cells[index], scored.rows.numbers[index])
-        return Tie(None if index in scored.faults else point, scored.id_of(index), checked, note)
+        return OwnRow(None if index in scored.faults else point, scored.id_of(index), checked, note)
 
     def missing(self) -> Iterator[Verdict]:
         """A verdict for each row that has had no record."""
