@@ -160,7 +160,12 @@ def test_the_failing_rows_are_those_of_brute_force(tiny, kind):
         positions = [index for index, row in enumerate(rows) if row in expected]
         assert record.failing_rows == positions and record.rows_failing == len(positions)
         assert record.failing_ids == [f"k{index}" for index in positions]
-        assert record.rows_checked == sum(row in covered for row in rows)
+        may_miss = record.asked.increasing is None
+        counted = [row for row in rows if row in covered and (may_miss or row[2] is not None)]
+        assert (record.rows_checked, record.rows_outside) == (
+            len(counted),
+            len(rows) - len(counted),
+        )
         if positions:
             assert own.case(record.witness) in {rows[index] for index in positions}
     assert any(record.rows_failing for record in records)

@@ -141,6 +141,9 @@ class Plan:
         sources = {own.problem.fingerprint: own.record.source for own in self.models}
         return Audits(records, sources, self.inputs)
 
+    def worded(self) -> list[tuple[Auditor, str]]:
+        return [(auditor, statement(auditor.asked)) for auditor in self.auditors]
+
     def question(self, kind: str, ask: str) -> str:
         if len(self.auditors) > 1:
             raise UsageError(
@@ -149,8 +152,7 @@ class Plan:
             )
         if kind not in ("smt2", "mps") or ask not in ("holds", "worst"):
             raise UsageError("`format=` is smt2 or mps, and `ask=` is holds or worst")
-        about = statement(self.asked[0].property)
-        return question_file(self.auditors[0], about, kind, ask)
+        return question_file(*self.worded()[0], kind, ask)
 
 
 def _table(model: Model, keywords: Keywords) -> Rows | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, cast, get_args
 
 from xenc import tables
+from xenc.auditing import Plan, Spec
 from xenc.explanations import Explanations, Origin
 from xenc.importances import Importances
 from xenc.jobs import Job, plain_settings
@@ -22,6 +23,7 @@ from xenc_encoder.overwriting import paths_among, refuse_replacing
 from xenc_encoder.recourse_files import recourse_file
 from xenc_runner.bench.suite import write_suite
 from xenc_runner.core.budget import DEFAULT_EFFORT
+from xenc_runner.explain.request import Request
 from xenc_runner.session import batch
 from xenc_runner.session.engine import Engine
 from xenc_runner.session.questions import RowQuestions
@@ -375,9 +377,10 @@ class Explainer:
 
     def suite(
         self,
-        rows: tables.Table,
+        rows: tables.Table | None,
         folder: PathLike,
         *,
+        spec: Spec | Plan | None = None,
         license: str | None = None,
         encoding: Encoding = "paths",
         tau: float | None = None,
@@ -391,6 +394,8 @@ class Explainer:
         """Write benchmark files with known answers for these rows, and return their index.
 
         Args:
+            spec: Properties of the whole model, as `xenc.audit` takes them, which get files too.
+                With it, `rows` may be None.
             license: The files' licence. Without it, they grant none.
             encoding: How SMT-LIB states the splits: "paths" or "cells".
 
@@ -398,10 +403,17 @@ class Explainer:
         """
         options = locals()
         _require_among("encoding", encoding, get_args(Encoding))
-        refuse_replacing(Path(folder), self._inputs(options))
-        whole = tables.read_whole(rows, self.model.layout)
-        request = request_from(options, self.model, self._names(whole))
-        return write_suite(self._engine, [whole], request, Path(folder), license, encoding)
+        if rows is None and spec is None:
+            raise UsageError("a suite needs rows, or `spec=`, or both")
+        inputs, audits, chunks, request = self._inputs(options), [], [], Request()
+        if spec is not None:
+            plan = spec if isinstance(spec, Plan) else Plan(self.model, {"spec": spec})
+            inputs, audits = inputs + plan.inputs, plan.worded()
+        refuse_replacing(Path(folder), inputs)
+        if rows is not None:
+            chunks = [tables.read_whole(rows, self.model.layout)]
+            request = request_from(options, self.model, self._names(chunks[0]))
+        return write_suite(self._engine, chunks, request, Path(folder), license, encoding, audits)
 
     def _recourse_file(self, row: tables.Table, keep: Keep, options: Options) -> str:
         if options["rival"] is not None or options["side"] is not None:

@@ -46,11 +46,17 @@ class Alternatives(NamedTuple):
     least_room: str
 
 
+def header(asked: Alternatives, about: str) -> list[str]:
+    return [
+        f"xenc audit, version 1, of {quoted(asked.problem.model.source, most=200)}",
+        f"The property: {quoted(about, most=400)}",
+    ]
+
+
 def alternatives_file(asked: Alternatives, about: str, kind: str, *, minimise: bool) -> str:
     """Whether some way can be broken, or with `minimise`, the least room."""
     problem = asked.problem
-    comments = [f"xenc audit, version 1, of {quoted(problem.model.source)}"]
-    comments.append(f"The property: {quoted(about, most=400)}")
+    comments = header(asked, about)
     if minimise:
         comments.append(f"The minimum is {asked.least_room}.")
     else:
@@ -112,7 +118,7 @@ def _program(asked: Alternatives, *, minimise: bool) -> Milp:
             total[columns[index]] += float(factor)
         return Sum(np.array(list(total)), np.array(list(total.values())))
 
-    size = 1e-100 + max(
+    size = float(problem.body.spacing or 1) + max(
         abs(float(own.bound))
         + len(own.scores) * magnitude
         + sum(abs(float(weight)) * reach[index] for index, weight in own.numbers.items())

@@ -46,8 +46,8 @@ class SuiteFile(Record, frozen=True, kw_only=True):
 
     file: str
     format: Literal["smt2", "mps", "wcnf"]
-    kind: Literal["sufficient", "necessary", "deletion", "mct", "recourse"]
-    row: int
+    kind: Literal["sufficient", "necessary", "deletion", "mct", "recourse", "audit"]
+    row: int | None
     bytes: int
     sha256: str
     free_features: int

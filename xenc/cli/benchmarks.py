@@ -9,7 +9,9 @@ import msgspec
 
 import xenc
 from xenc import benchmarking, tables
+from xenc.auditing import Plan
 from xenc.cli import guards, options
+from xenc.cli.auditing import load_alike
 from xenc.cli.terminal import aligned, printable, progress, tally
 
 _folder = click.option(
@@ -19,18 +21,24 @@ _folder = click.option(
 
 @click.command()
 @options.model
-@options.stacked(options.table, options.some_rows)
+@click.argument("rows", type=options.PATH, required=False)
+@options.some_rows
+@click.option("--spec", type=options.PATH, metavar="FILE.toml", help="Add these audits' files.")
 @click.option("--license", metavar="TEXT", help="The files' licence. Without it, they grant none.")
 @options.stacked(options.claim, options.nearby, options.order, options.encoding, _folder)
-def suite(model: xenc.Model, rows: Path, span: slice, output: Path, **asked: Any) -> None:
+def suite(
+    model: xenc.Model, rows: Path | None, span: slice, spec: Path | None, output: Path, **asked: Any
+) -> None:
     """Write a graded family of benchmark files, with known answers.
 
     \b
     Example:
       xenc suite model.json rows.csv --row 0:10 --license CC-BY-4.0 -o suite
     """
+    table = None if rows is None else tables.joined(options.selected(model, rows, span))
+    plan = None if spec is None else Plan(model, {"spec": spec}, load_alike)
     with xenc.Explainer(model) as explainer, progress(None):
-        index = explainer.suite(tables.joined(options.selected(model, rows, span)), output, **asked)
+        index = explainer.suite(table, output, spec=plan, **asked)
     grades = tally(Counter(entry.difficulty for entry in index.files))
     click.echo(f"Wrote {len(index.files)} files ({grades}) and index.json to {output}.")
 

@@ -142,7 +142,10 @@ def _id(record: AnyRecord) -> str:
 
 
 def _verdict(record: Verdict) -> str:
-    line = f"{phrases.row_name(record.row, record.id)}: {record.verdict}"
+    subject = phrases.row_name(record.row, record.id)
+    if record.row is None and record.id is not None:  # an audit has a name, and no row
+        subject = str(record.id)
+    line = f"{subject}: {record.verdict}"
     if record.message:
         line += f": {record.message}"
     if record.unchecked:

@@ -17,6 +17,7 @@ from xenc_runner.core.budget import DEFAULT_EFFORT, Budget
 from xenc_runner.core.point import Point
 from xenc_runner.session.rows import Rows
 from xenc_schemas.audit import AuditCertificate, Property, Step
+from xenc_schemas.base import Value
 from xenc_schemas.certificate import stated_atom
 from xenc_schemas.errors import SolverError
 from xenc_schemas.model import Model
@@ -67,6 +68,8 @@ class _Run:
     def __init__(self, meaning: Meaning, settings: Settings) -> None:
         self.meaning, self.settings, self.pair = meaning, settings, meaning.pair
         self.notes: list[str] = []
+        #: Where the witness is a row, the values of it that their numbers would not give back.
+        self.spelt: dict[int, Value] = {}
 
     def fields(self, table: Rows | None) -> dict[str, Any]:
         meaning, fields = self.meaning, {}
@@ -88,8 +91,11 @@ class _Run:
             raise SolverError(f"solver {self.settings.solver!r} returned a false witness")
 
         if failing:
-            points = [point for _, point in failing[:_MOST_COMPARED]]
-            answer = Violated(self._from_row(max(points, key=meaning.severity)))
+            assert table is not None and cases is not None
+            case, point = max(failing[:_MOST_COMPARED], key=lambda own: meaning.severity(own[1]))
+            row = cases.indices[case]
+            self.spelt = {f: own for (r, f), own in table.originals.items() if r == row}
+            answer = Violated(self._from_row(point))
         elif broken:
             answer = Violated(self._readable(max(broken, key=meaning.severity), cases))
         if self.settings.certify and not isinstance(answer, Unknown):
@@ -149,6 +155,11 @@ class _Run:
         if (point := witness_in(answer)) is None:
             return {"status": "proved"}
         pair, values = self.pair, witnesses.values_of(self.pair, point)
+        for feature, own in self.spelt.items():
+            twin = pair.twins.get(feature, feature)
+            if values[twin] == values[feature]:
+                values[twin] = own
+            values[feature] = own
         inputs = [
             {
                 name: values[column]

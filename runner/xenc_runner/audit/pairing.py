@@ -85,7 +85,8 @@ def copies(problem: Problem, region: Box, free: Sequence[int], *, rising: bool) 
     counts = np.add.reduceat(box.cells.astype(np.int64), grid.start[:-1])
     lows, highs = grid.spans(box)
     has_room = np.logical_or.reduceat(box.cells & (lows < highs), grid.start[:-1])
-    if free and not any(counts[feature] > 1 or has_room[feature] for feature in free):
+    is_read = problem.body.used[list(free)].any()
+    if is_read and not any(counts[feature] > 1 or has_room[feature] for feature in free):
         names = listing([problem.names[feature] for feature in free])
         raise UsageError(f"the domain and `when=` leave {names} no room to change; widen them")
     return Pair(grid, box, first, second, twins, ladder)
@@ -233,6 +234,8 @@ def _ladder(problem: Problem, grid: Grid, feature: int) -> list[int]:
         if own.sentinel is not None:
             cells.remove(int(locate(grid.features[feature], np.array(own.sentinel))))
         return cells
+    if not own.categories:  # a column that a pipeline drops has one cell for every value
+        return [0]
     order = problem.model.domain.get(own.name, Limits()).order
     if order is None:
         raise UsageError(

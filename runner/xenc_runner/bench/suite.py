@@ -2,21 +2,24 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 
 from xenc_encoder import documents
 from xenc_encoder.documents import Format, Query
 from xenc_encoder.files import new_folder, read_bytes
-from xenc_encoder.formats.smtlib import LOGIC, Encoding, number
+from xenc_encoder.formats.smtlib import Encoding, number
 from xenc_encoder.formats.wcnf import Wcnf
 from xenc_encoder.problem import Problem
 from xenc_encoder.recourse_files import needs_integers, recourse_file, smt_commands, why_not_written
+from xenc_runner.audit.auditor import Auditor
+from xenc_runner.bench.audits import audit_drafts
+from xenc_runner.bench.drafts import Draft, Status, preamble
 from xenc_runner.core.budget import Budget
 from xenc_runner.explain.abductive import abductive
 from xenc_runner.explain.case import Case, without
@@ -38,16 +41,6 @@ from xenc_schemas.manifest import SuiteFile, SuiteIndex
 INDEX = "index.json"
 NO_LICENCE = "No licence is granted for this file."
 _CAP_MARGIN = Fraction(1, 10**6)  # of the least cost
-Status = Literal["sat", "unsat"]
-
-
-class _Draft(NamedTuple):
-    name: str
-    kind: Any
-    text: str
-    box: Box
-    answers: list[Status] | None = None
-    optimum: Fraction | None = None
 
 
 def read_index(folder: Path) -> SuiteIndex:
@@ -65,7 +58,9 @@ def write_suite(
     folder: Path,
     licence: str | None,
     encoding: Encoding,
+    audits: Sequence[tuple[Auditor, str]] = (),
 ) -> SuiteIndex:
+    """`audits` are properties of the whole model, each with its words."""
     if licence is not None and not licence.isprintable():
         raise UsageError("`license=` must be one line of printable text")
     try:
@@ -81,17 +76,23 @@ def write_suite(
                 keys = {hashlib.sha256(content).digest(), *_same_question(case, draft)}
                 if seen.isdisjoint(keys):
                     seen |= keys
-                    entries.append(_entry(engine.problem, row, draft, content))
+                    entries.append(_entry(engine.problem, f"row{row:05d}", row, draft, content))
                     (staged / entries[-1].file).write_bytes(content)
+        for position, (auditor, about) in enumerate(audits):
+            for problem, draft in audit_drafts(auditor, about, licence or NO_LICENCE):
+                content = draft.text.encode()
+                entries.append(_entry(problem, f"audit{position:03d}", None, draft, content))
+                (staged / entries[-1].file).write_bytes(content)
         if not entries:
             raise UsageError("no row gave a question; check the table and the threshold")
-        version: Literal[1, 2] = 2 if any(own.kind == "recourse" for own in entries) else 1
+        has_new_kinds = any(own.kind in ("recourse", "audit") for own in entries)
+        version: Literal[1, 2] = 2 if has_new_kinds else 1
         index = SuiteIndex("xenc-suite", version, engine.problem.model.source, entries)
         (staged / INDEX).write_bytes(msgspec.json.format(msgspec.json.encode(index)) + b"\n")
     return index
 
 
-def _same_question(case: Case, draft: _Draft) -> Iterator[object]:
+def _same_question(case: Case, draft: Draft) -> Iterator[object]:
     """Rows in the same cells ask the same question, unless the model reads their numbers."""
     if not case.problem.body.reads_numbers and draft.kind not in ("deletion", "recourse"):
         cells = draft.box.cells[case.used[case.problem.grid.feature]].tobytes()
@@ -114,7 +115,7 @@ def _cases(
                 yield rows.positions[index], case.with_claim(claim)
 
 
-def _entry(problem: Problem, row: int, draft: _Draft, content: bytes) -> SuiteFile:
+def _entry(problem: Problem, stem: str, row: int | None, draft: Draft, content: bytes) -> SuiteFile:
     body, box, live = problem.body, draft.box, problem.body.live_leaves(draft.box)
     free = len(problem.variables.open_features(box))
     if body.reads_numbers:
@@ -122,7 +123,7 @@ def _entry(problem: Problem, row: int, draft: _Draft, content: bytes) -> SuiteFi
     effort = live * math.sqrt(len(draft.answers or [0]))
     kind: Any = draft.name.rpartition(".")[2]
     return SuiteFile(
-        file=f"row{row:05d}-{draft.name}",
+        file=f"{stem}-{draft.name}",
         format=kind,
         kind=draft.kind,
         row=row,
@@ -140,19 +141,11 @@ class _Drafter:
     def __init__(self, problem: Problem, licence: str, encoding: Encoding) -> None:
         self.problem, self.encoding = problem, encoding
         self.writer = problem.smt_writer(encoding)
-        source = "\n".join(documents.header(self.problem)).replace("|", "/").replace("\\", "/")
-        self.preamble = [
-            "(set-info :smt-lib-version 2.6)",
-            LOGIC,
-            "(set-info :source |\nGenerator: xenc",
-            f"Application: formal explanation of a trained model\n{source}\n|)",
-            '(set-info :license "{}")'.format(licence.replace('"', '""')),
-            '(set-info :category "industrial")',
-        ]
+        self.preamble = preamble("formal explanation", documents.header(problem), licence)
         self.model = "\n".join(problem.smt_model(self.writer))
         self._weighted: dict[Direction, tuple[Wcnf, Workspace] | None] = {}
 
-    def drafts(self, case: Case, request: Request) -> Iterator[_Draft]:
+    def drafts(self, case: Case, request: Request) -> Iterator[Draft]:
         order = order_for(case, request)
         finding = abductive(case, order)
         if finding.status != "proved":
@@ -170,7 +163,7 @@ class _Drafter:
     def _preamble(self, case: Case) -> list[str]:
         return [*self.preamble, f";{narrowing(case)}"] if case.limits else self.preamble
 
-    def _single(self, case: Case, name: str, kept: Mask, status: Status) -> _Draft:
+    def _single(self, case: Case, name: str, kept: Mask, status: Status) -> Draft:
         box = case.box(kept)
         asserted = [self.model, *self.writer.box(box), self.writer.violation(case.claim)]
         text = "\n".join(
@@ -183,9 +176,9 @@ class _Drafter:
                 "",
             ]
         )
-        return _Draft(f"{name}.smt2", name.partition("-")[0], text, box, [status])
+        return Draft(f"{name}.smt2", name.partition("-")[0], text, box, [status])
 
-    def _deletion(self, case: Case, order: list[int], final: Mask) -> _Draft:
+    def _deletion(self, case: Case, order: list[int], final: Mask) -> Draft:
         lines = [
             *self._preamble(case),
             self.model,
@@ -199,11 +192,11 @@ class _Drafter:
             lines += ["(push 1)", *self.writer.box(case.box(kept), case.domain)]
             lines += [f"(set-info :status {status})", "(check-sat)", "(pop 1)"]
             kept[feature] = final[feature]
-        return _Draft(
+        return Draft(
             "deletion.smt2", "deletion", "\n".join([*lines, "(exit)", ""]), case.box(final), answers
         )
 
-    def _optima(self, case: Case, box: Box) -> Iterator[_Draft]:
+    def _optima(self, case: Case, box: Box) -> Iterator[Draft]:
         """The MCT problem of the atom with the least room."""
         least = {
             atom: case.referee.minimum(box, atom.direction, case.row, Budget())
@@ -221,14 +214,14 @@ class _Drafter:
         def text(kind: Format) -> str:
             return documents.query_file(self.problem, query, kind, self.encoding)
 
-        yield _Draft("mct.mps", "mct", text("mps"), box, optimum=least[atom].value)
+        yield Draft("mct.mps", "mct", text("mps"), box, optimum=least[atom].value)
         if (weighted := self._wcnf(atom.direction)) is not None:
             formula, workspace = weighted
             cost = workspace.referee.minimum(box, UP, least[atom].point, Budget())
             if cost.unknown is None and any(formula.weights):
-                yield _Draft("mct.wcnf", "mct", text("wcnf"), box, optimum=cost.value)
+                yield Draft("mct.wcnf", "mct", text("wcnf"), box, optimum=cost.value)
 
-    def _recourse(self, case: Case) -> Iterator[_Draft]:
+    def _recourse(self, case: Case) -> Iterator[Draft]:
         """The least cost of reaching the nearest decision, and a cap just either side of it."""
         about = f"A recourse problem from a benchmark suite.{narrowing(case)}"
         try:
@@ -243,7 +236,7 @@ class _Drafter:
         box, least = query.changes.region, Fraction(found.lower_bound)
         nearest = recourse_query(case, Request(kind="recourse"), about, only=found.target)
         text = recourse_file(self.problem, nearest, "mps", self.encoding)
-        yield _Draft("recourse.mps", "recourse", text, box, optimum=least)
+        yield Draft("recourse.mps", "recourse", text, box, optimum=least)
         if needs_integers(self.problem, query) or least < _CAP_MARGIN:
             return
         commands, cost = smt_commands(self.problem, self.writer, query)
@@ -252,7 +245,7 @@ class _Drafter:
             capped = f"(assert (<= {cost} {number(float(least * share))}))"
             lines = [*self._preamble(case), f"(set-info :status {status})", *commands, capped]
             text = "\n".join([*lines, "(check-sat)", "(exit)", ""])
-            yield _Draft(f"recourse-{status}.smt2", "recourse", text, box, [status])
+            yield Draft(f"recourse-{status}.smt2", "recourse", text, box, [status])
 
     def _wcnf(self, direction: Direction) -> tuple[Wcnf, Workspace] | None:
         """The MaxSAT formula, if the family has one, and the means to find its least cost."""

@@ -183,6 +183,8 @@ class Pair:
         if own.categories is None:
             skipped = semantics.point(joint, own.sentinel).cells | missing_cell(joint)
             return [cell for cell in range(joint.cell_count) if not skipped >> cell & 1]
+        if not own.categories:
+            return [0]
         order = self.first.model.domain.get(own.name, Limits()).order
         require(order, "its feature has no order")
         cells = (semantics.point(own, label).cells.bit_length() - 1 for label in order or ())
