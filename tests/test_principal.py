@@ -10,11 +10,13 @@ import pytest
 import xgboost
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import xenc
+from conftest import EXAMPLES
 from tiny import KINDS, Tiny
 from xenc_runner.core.mixing import Mixer
 from xenc_runner.core.point import Point
@@ -146,6 +148,28 @@ def test_the_library_reproduces_every_precision(fitted):
         predicted, own = estimator.predict(table), estimator.predict(rows)[index]
         same = abs(predicted.astype(float) - own) <= 0.25 if regression else predicted == own
         assert record.precision == same.mean() > record.base
+
+
+def test_a_missing_number_has_its_own_effect():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.integers(0, 6, (200, 2)), columns=["a", "b"], dtype=float)
+    target = frame.a + frame.b + random.normal(size=200) > 5
+    frame = frame.mask(random.random(frame.shape) < 0.3)
+    steps = SimpleImputer(strategy="constant", fill_value=-2), LogisticRegression()
+    estimator = make_pipeline(*steps).fit(frame, target)
+    for record in principal(xenc.load(estimator, data=frame), frame[:8], frame):
+        for name, stated in zip(record.features, record.effects, strict=True):
+            varied = frame.assign(**dict(frame.drop(columns=name).iloc[record.row]))
+            mean = estimator.decision_function(varied).mean()
+            assert stated == pytest.approx(abs(record.score - mean))
+
+
+def test_workers_give_the_same_records():
+    table = EXAMPLES / "train.csv"
+    with xenc.Explainer(EXAMPLES / "svc.json") as explainer:
+        options = {"kind": "principal", "reference": table, "id": "area", "wording": {"area": "A"}}
+        alone = explainer.explain_many(table, jobs=1, **options)
+        assert explainer.explain_many(table, jobs=2, **options) == alone
 
 
 def test_each_familys_mixer_agrees_with_the_plain_one(fitted):

@@ -118,6 +118,7 @@ def _page(model: Model, entries: list[_Entry], *, solved_again: bool) -> str:
     reasons = [record for record in records if gives_reason(record)]
     sizes = [count_reasons(record) for record in reasons]
     precisions = [record.precision or 0 for record in reasons if phrases.is_measured(record)]
+    is_worded = any(record.wording for record in records)
     importance = Importances(model.record, Names(model.record.features, model.features))
     proved = [record for record in records if record.kind != "principal"]
     shown = list(dict.fromkeys(name for record in records for name in record.features))
@@ -130,6 +131,7 @@ def _page(model: Model, entries: list[_Entry], *, solved_again: bool) -> str:
             "rows": [_card(entry, decision, positions) for entry in entries],
             "extents": _extents(model, shown, records),
             "sizes": Counter(sizes),
+            "counted": "reasons" if precisions or is_worded else "features",
             "precisions": Counter(min(int(20 * share), 19) for share in precisions),
             "measure": measure,
             "pairs": pairs,
@@ -142,7 +144,6 @@ def _page(model: Model, entries: list[_Entry], *, solved_again: bool) -> str:
         solved_again=solved_again,
         unnamed=sum(not entry.verified and entry.record.model is None for entry in entries),
         mean_size=f"{sum(sizes) / max(len(sizes), 1):.1f}",
-        is_worded=any(record.wording for record in records),
         mean_precision=numerals.percent(statistics.fmean(precisions)) if precisions else None,
         any_proved=bool(proved),
         feature_count=len(model.features),

@@ -31,8 +31,8 @@ class Population:
         self.size = len(numbers)
         self.units = _units(problem.body.used, together)
         cells = family.scorer.locate(numbers)
-        # Only these tell two values apart, as far as the model can see.
-        keys = np.where(problem.body.continuous & ~np.isnan(numbers), numbers, cells)
+        # Only these tell two values apart, as far as the model can see. NaN would not equal itself.
+        keys = np.where(problem.body.continuous, np.nan_to_num(numbers, nan=np.inf), cells)
         order = _shuffled(keys[:, problem.body.used])
         cells, numbers, keys = cells[order], numbers[order], keys[order]
         self.mixer = family.mixer(cells, numbers)

@@ -20,7 +20,9 @@ _SAMPLE = 128
 _LARGE_SAMPLE = 1536  # on which the finalists are compared
 _FINALISTS = 8
 _BEAM = 8  # the subsets of each size that are grown further
-_STANDBYS = 8  # the units that a swap may bring in
+_STANDBYS = 8  # the units that a swap may bring in, and that it may take out
+_SHORTLIST = 64  # the units that a beam considers, after it has tried each alone
+_STRIDE = 10  # a long subset grows by one more unit at a time for this many that it has
 _SMOOTHING = 0.15  # as a share of the margins' spread
 
 
@@ -59,6 +61,8 @@ class SubsetSearch:
             ranked = self._ranked(own for subset in beam for own in _additions(subset, candidates))
             if self._reaches(ranked[0].subset, 1):
                 return self._trimmed(ranked[0].subset)
+            if beam == [()] and size <= _SHORTLIST:
+                candidates = [own.subset[0] for own in ranked[:_SHORTLIST]]
             beam = [own.subset for own in ranked[:_BEAM]]
             smaller.insert(0, ranked[0])
         finalists = [*self._swapped(beam[0], _leading_units(ranked)), *_finalists(ranked), *smaller]
@@ -72,10 +76,12 @@ class SubsetSearch:
         while not self._reaches(current, wanted):
             if len(current) < min(size, len(candidates)):
                 ranked = self._ranked(_additions(current, candidates))
-                current, standbys = ranked[0].subset, _leading_units(ranked)
                 smaller.insert(0, ranked[0])
+                added = min(1 + len(current) // _STRIDE, size - len(current))
+                current = tuple(sorted({unit for own in ranked[:added] for unit in own.subset}))
+                standbys = _leading_units(ranked)
             elif current:
-                finalists = [*self._swapped(current, standbys), *smaller]
+                finalists = [*self._swapped(current, standbys), *smaller[:_FINALISTS]]
                 if len(current) > 1:
                     finalists += self._ranked(_removals(current))[:_FINALISTS]
                 current = max(self._winner(finalists), current, key=self.precision)
@@ -102,7 +108,10 @@ class SubsetSearch:
         available, visited = sorted({*subset, *standbys}), set()
         while True:
             visited.add(subset)
-            swaps = (own for fewer in _removals(subset) for own in _additions(fewer, available))
+            removals = _removals(subset)
+            if len(removals) > _STANDBYS:
+                removals = [own.subset for own in self._ranked(removals)[:_STANDBYS]]
+            swaps = (own for fewer in removals for own in _additions(fewer, available))
             ranked = self._ranked([subset, *swaps])
             subset = ranked[0].subset
             if subset in visited:
@@ -138,6 +147,8 @@ class SubsetSearch:
     def _reaches(self, subset: Subset, wanted: float) -> bool:
         """The table is counted only if the samples leave the subset a chance."""
         if subset not in self._counts:
+            if subset not in self._shares:
+                self._ranked([subset])
             if not _may_reach(self._shares[subset], wanted, _SAMPLE):
                 return False
             if self._shares[subset] < 1 and self.rows > 2 * _LARGE_SAMPLE:
