@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 import xenc
-from xenc.cli import auditing, benchmarks, explaining, files
+from xenc.cli import auditing, benchmarks, explaining, files, precompiling
 from xenc.cli.flags import with_flags
 from xenc.cli.terminal import printable
 from xenc_schemas.errors import XencError
@@ -101,6 +101,7 @@ for _command in (
     benchmarks.suite,
     benchmarks.bench,
     benchmarks.solvers,
+    precompiling.precompile,
 ):
     cli.add_command(_command)
 

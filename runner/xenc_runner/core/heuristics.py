@@ -1,5 +1,6 @@
 """Fast guesses that every back end shares. No proof rests on one."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import NamedTuple
@@ -65,8 +66,13 @@ class Heuristics:
     def prepare(self, group: RowGroup) -> None:
         """Load or compile whatever these rows need, so that it is not on their clock."""
 
-    def orders(self, group: RowGroup, *, try_several: bool = True) -> Ints:
-        """For each row, the used features in an order that tends to leave few. Deterministic."""
+    def orders(
+        self, group: RowGroup, *, try_several: bool = True, deadline: float = math.inf
+    ) -> Ints:
+        """For each row, the used features in an order that tends to leave few.
+
+        It is deterministic, unless the deadline cuts the work short.
+        """
         return np.flatnonzero(self.problem.body.used)[None].repeat(len(group.cells), axis=0)
 
     def guess(self, group: RowGroup, orders: Ints, budget: Budget, *, witnesses: bool) -> Deletions:

@@ -1,5 +1,6 @@
 """The order in which features are dropped."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,9 +12,17 @@ from xenc_runner.explain.request import Request
 from xenc_schemas.base import Ints
 
 
-def orders_for(family: Family, group: RowGroup, request: Request, *, shortest: bool = True) -> Ints:
+def orders_for(
+    family: Family,
+    group: RowGroup,
+    request: Request,
+    *,
+    shortest: bool = True,
+    deadline: float = math.inf,
+) -> Ints:
     """For each row, the used features. With `shortest`, `auto` may try several orders out."""
-    return brought_forward(_orders(family, group, request, shortest=shortest), avoided_by(request))
+    orders = _orders(family, group, request, shortest=shortest, deadline=deadline)
+    return brought_forward(orders, avoided_by(request))
 
 
 def avoided_by(request: Request) -> list[int]:
@@ -33,9 +42,11 @@ def brought_forward(orders: Ints, first: Sequence[int] | Ints) -> Ints:
     return np.take_along_axis(orders, places, axis=-1)
 
 
-def _orders(family: Family, group: RowGroup, request: Request, *, shortest: bool) -> Ints:
+def _orders(
+    family: Family, group: RowGroup, request: Request, *, shortest: bool, deadline: float
+) -> Ints:
     if request.order == "auto":
-        return family.heuristics.orders(group, try_several=shortest)
+        return family.heuristics.orders(group, try_several=shortest, deadline=deadline)
     problem = family.problem
     order = np.flatnonzero(problem.body.used)
     if request.order == "importance":
@@ -47,7 +58,10 @@ def _orders(family: Family, group: RowGroup, request: Request, *, shortest: bool
 
 
 def order_for(case: Case, request: Request, *, shortest: bool = True) -> Ints:
-    order: Ints = orders_for(case.family, case.group, request, shortest=shortest)[0]
+    deadline = case.budget.deadline
+    order: Ints = orders_for(
+        case.family, case.group, request, shortest=shortest, deadline=deadline
+    )[0]
     if not case.together:
         return order
     # Companions wait for the last of them, which is the likeliest to be needed.

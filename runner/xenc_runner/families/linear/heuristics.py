@@ -22,7 +22,9 @@ class LinearHeuristics(Heuristics):
         super().__init__(scorer.problem)
         self.scorer, self.coefficients = scorer, scorer.coefficients
 
-    def orders(self, group: RowGroup, *, try_several: bool = True) -> Ints:
+    def orders(
+        self, group: RowGroup, *, try_several: bool = True, deadline: float = math.inf
+    ) -> Ints:
         """The cheapest first, which for a claim in one direction leaves the fewest possible."""
         used = np.flatnonzero(self.coefficients.used)
         slack = slack_of(self.scorer, group)

@@ -1,6 +1,7 @@
 """Guesses for a tree model, from the compiled local search and branch and bound."""
 
 import math
+import time
 
 import numpy as np
 
@@ -27,7 +28,8 @@ class TreeHeuristics(Heuristics):
         self.search, self.scorer = search, scorer
         self._used = np.flatnonzero(search.forest.used)
         importance = np.array(self.problem.model.importance)[self._used]
-        self._by_importance = self._used[np.argsort(importance, kind="stable")]
+        by_importance = self._used[np.argsort(importance, kind="stable")]
+        self._named_orders = np.array([by_importance, by_importance, self._used])  # 0 is rearranged
         self._numeric = ~self.problem.grid.categorical
         self._harm = np.zeros(len(self.problem.names), dtype=np.int64)
         self._prepared = False
@@ -45,33 +47,29 @@ class TreeHeuristics(Heuristics):
         self.approach(row, row, only_row, claim)
         self.reach(only_row, claim, row, 0, row.cells[:0])
 
-    def orders(self, group: RowGroup, *, try_several: bool = True) -> Ints:
+    def orders(
+        self, group: RowGroup, *, try_several: bool = True, deadline: float = math.inf
+    ) -> Ints:
+        """On a small model, importance and column order are tried too, and the shortest wins."""
         count = len(group.cells)
-        orders = self._least_harmful_first(group)
+        tried = self._named_orders.repeat(count, axis=0)
+        self._put_least_harmful_first(group, tried[:count], deadline)
         if not (try_several and self.search.forest.small):
-            return orders
-        tried = np.stack(np.broadcast_arrays(orders, self._by_importance, self._used))
-        thrice = RowGroup(
-            np.concatenate([group.cells] * len(tried)),
-            group.numbers,
-            group.domain,
-            list(group.claims) * len(tried),
-        )
-        flat = tried.reshape(len(thrice.cells), len(self._used))
-        trials = TreeDeletions(self.search, self.scorer, thrice, flat, search_work=_TRIAL_WORK)
-        sizes = trials.advance(Budget()).kept.sum(axis=1).reshape(len(tried), count)
-        shortest: Ints = tried[sizes.argmin(axis=0), np.arange(count)]
-        return shortest
+            return tried[:count]
+        times = len(self._named_orders)
+        cells = np.concatenate([group.cells] * times)
+        repeated = RowGroup(cells, group.numbers, group.domain, [*group.claims] * times)
+        trials = TreeDeletions(self.search, self.scorer, repeated, tried, search_work=_TRIAL_WORK)
+        sizes = trials.advance(Budget(deadline)).kept.sum(axis=1).reshape(times, count)
+        return tried.take(sizes.argmin(axis=0) * count + np.arange(count), axis=0)
 
-    def _least_harmful_first(self, group: RowGroup) -> Ints:
-        orders = self._by_importance[None].repeat(len(group.cells), axis=0)
+    def _put_least_harmful_first(self, group: RowGroup, orders: Ints, deadline: float) -> None:
         local = self.search.objectives(group.claims[0][0].direction).local
         rows = (group.domain.cells, group.cells, group_targets(self.search, group), orders)
         progress, done = np.zeros(1, ORDERING), False
-        while not done:
-            work = slice_work(math.inf)
+        while not done and time.monotonic() < deadline:
+            work = slice_work(deadline)
             done = order_features(local, *rows, self._harm, progress, _ORDER_WORK, work)
-        return orders
 
     def guess(self, group: RowGroup, orders: Ints, budget: Budget, *, witnesses: bool) -> Deletions:
         deletions = TreeDeletions(

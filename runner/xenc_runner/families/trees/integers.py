@@ -86,6 +86,7 @@ class IntegerLeaves:
             and (forest.ensemble.rival_leaves is None or self.impure is not None)
         )
         self.thresholds = lru_cache(maxsize=1024)(self._thresholds)
+        self._conversion = lru_cache(maxsize=4096)(self._new_conversion)
         self._output_totals = cache(self._new_output_totals)
 
     def _fill_rows(self) -> None:
@@ -163,10 +164,15 @@ class IntegerLeaves:
 
     def exact_score(self, direction: Direction, units: int, fraction: int) -> Fraction:
         """A score as the model has it, from the two integers in which the kernels give it."""
-        offset, bits = self.offset(direction), self.fraction_bits
-        fine = ((units << bits) + fraction) * offset.denominator + (offset.numerator << bits)
-        below = (offset.denominator << bits) * self.forest.ensemble.divisor
-        return Fraction(fine * self.scale.denominator, below * self.scale.numerator)
+        factor, constant, denominator = self._conversion(direction)
+        return Fraction(((units << self.fraction_bits) + fraction) * factor + constant, denominator)
+
+    def _new_conversion(self, direction: Direction) -> tuple[int, int, int]:
+        """`exact_score` as a line over one denominator, since sums of fractions are slow."""
+        unit = 1 / (self.scale * self.forest.ensemble.divisor)
+        factor, constant = unit / 2**self.fraction_bits, self.offset(direction) * unit
+        denominator = math.lcm(factor.denominator, constant.denominator)
+        return int(factor * denominator), int(constant * denominator), denominator
 
     def _thresholds(self, atom: Atom) -> Thresholds:
         direction, divisor = atom.direction, self.forest.ensemble.divisor

@@ -40,7 +40,12 @@ def _source_digest(module: str) -> str:
 
 
 class KernelCache(caching.NullCache):  # type: ignore[misc]
-    """One file for each version of a kernel. A file that cannot be used counts as absent."""
+    """One file for each version of a kernel. A file that cannot be used counts as absent.
+
+    `cache_path` is the folder that the kernel was last read from or saved in, if any.
+    """
+
+    cache_path: Path | None = None
 
     def __init__(self, module: str, name: str) -> None:
         self._module, self._name = module, name
@@ -53,6 +58,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
                 pickled = zlib.decompress((folder / file_name).read_bytes())
             except (OSError, zlib.error):
                 continue
+            self.cache_path = folder
             return compiler.CompileResult._rebuild(context, *pickle.loads(pickled))
         return None
 
@@ -69,6 +75,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
                 with contextlib.suppress(OSError):
                     partial.unlink()
             else:
+                self.cache_path = folder
                 return
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
@@ -76,3 +83,9 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         settings = (codegen.magic_tuple(), numba.config.BOUNDSCHECK)
         key = repr((_source_digest(self._module), str(signature), versions, settings))
         return f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.nbc"
+
+
+def saved_in(kernel: Any) -> Path | None:
+    """The folder that has this entry point, once it has run. None if no folder would take it."""
+    folder: Path | None = kernel.stats.cache_path
+    return folder

@@ -1,5 +1,6 @@
 """The decorators that compile kernels."""
 
+import gc
 import logging
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -81,9 +82,23 @@ def inexact_kernel(function: Function) -> Function:
     return cast(Function, _Kernel(function, locals={}, targetoptions=_OPTIONS | {"fastmath": True}))
 
 
+class _Entry(CPUDispatcher):  # type: ignore[misc]
+    """A function that Python can call."""
+
+    def compile(self, signature: Any) -> Any:
+        """Compiling makes millions of objects, and to collect them meanwhile only slows it."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
 def entry(function: Function) -> Function:
     """Compile for use from Python, and keep the result on disk if any folder allows it."""
-    compiled = numba.jit(**_OPTIONS)(function)
+    compiled = _Entry(function, locals={}, targetoptions=dict(_OPTIONS))
     compiled._cache = KernelCache(function.__module__, function.__name__)
     return cast(Function, compiled)
 
@@ -101,7 +116,7 @@ class _Notice(event.Listener):  # type: ignore[misc]
     given = False
 
     def on_start(self, started: Any) -> None:
-        if not self.given and isinstance(started.data["dispatcher"]._cache, KernelCache):
+        if not self.given and isinstance(started.data["dispatcher"], _Entry):
             self.given = True
             logging.getLogger("xenc").warning("Compiling xenc's search; this happens only once.")
 
