@@ -158,12 +158,23 @@ class _Search:
                 spent = caps.spent(cells)
                 if spent[0] >= self.cost or (spent[1:] > caps.most[1:]).any():
                     continue
-                if pursuit.accepts(cells, budget, learning=spent[0] <= caps.most[0]):
-                    self.best, self.target, self.cost = cells, target, float(spent[0])
+                reached = self._reached(cells, target, budget)
+                if reached is not None:
+                    self.best, self.target, self.cost = cells, reached, float(spent[0])
                     caps.most[0] = min(cap, self.cost * (1 - COST_TOLERANCE))
                     yield
-                elif len(pursuit.conditions) > len(goal.conditions):
-                    break
+                elif spent[0] <= caps.most[0]:
+                    pursuit.accepts(cells, budget, learning=True)
+                    if len(pursuit.conditions) > len(goal.conditions):
+                        break
+
+    def _reached(self, cells: Ints, sought: int, budget: Budget) -> int | None:
+        """A point that was sought for one target may well reach another."""
+        others = (target for target in range(len(self.pursuits)) if target != sought)
+        for target in (sought, *others):
+            if self.pursuits[target].accepts(cells, budget, learning=False):
+                return target
+        return None
 
 
 class _Pursuit:
@@ -223,5 +234,10 @@ class _Pursuit:
         """The atom that a point clears by least, or misses by most."""
         if len(atoms) == 1:
             return atoms[0]
-        value = self.referee.scorer.value
-        return min(atoms, key=lambda atom: value(Point(cells), atom.direction) - atom.bound)
+        numbers = self.changes.nearest[cells]
+        scores = self.referee.scorer.scores(cells[None], numbers[None]).exact[0].tolist()
+
+        def clearance(atom: Atom) -> float:
+            return math.fsum(sign * scores[k] for k, sign in atom.direction.terms()) - float(atom.bound)
+
+        return min(atoms, key=clearance)

@@ -32,7 +32,7 @@ class GoalSearcher:
     def __init__(self, search: TreeSearch, trees: FlatTrees) -> None:
         self._search, self._trees = search, trees
         self._memory: Search | None = None
-        self._unshifted = lru_cache(maxsize=64)(self._new_unshifted)
+        self._unshifted = lru_cache(maxsize=max(64, 2 * search.problem.outputs))(self._new_unshifted)
         self._last_shifted: tuple[Goal, GoalSearch] | None = None
 
     def points(self, goal: Goal, budget: Budget) -> Iterator[Answer]:
