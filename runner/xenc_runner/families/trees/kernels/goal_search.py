@@ -50,7 +50,7 @@ from xenc_runner.families.trees.kernels.search import (
 )
 from xenc_schemas.base import Array
 
-ROOT_PATIENCE, CHILD_PATIENCE = 3, 2
+ROOT_PATIENCE, CHILD_PATIENCE = 6, 3
 STRIDE_DECAY, OVERSHOOT, MOST_STEPS = 0.7, 0.3, 24
 
 
