@@ -55,21 +55,21 @@ def compile(model: xenc.Model, output: Path | None, formats: str, encoding: Enco
 @click.command()
 @options.model
 @options.stacked(options.table, options.one_row)
-@click.option("--keep", required=True, metavar="a,b", help="The features held to the row's values.")
+@click.option("--keep", metavar="a,b", help="The features held to the row's values.")
 @click.option(
     "--ask",
-    type=click.Choice(["sufficient", "mct"]),
+    type=click.Choice(["sufficient", "mct", "recourse"]),
     default="sufficient",
     show_default=True,
-    help="Whether they suffice, or their worst score.",
+    help="Whether they suffice, their worst score, or the cheapest change to the others.",
 )
 @click.option("--rival", metavar="CLASS", help="Multiclass: only the lead over this class.")
 @click.option(
     "--side", type=click.Choice(["low", "high"]), help="Rejection or regression: only this edge."
 )
-@options.stacked(options.claim, options.nearby, options.encoding, _file)
+@options.stacked(options.changes, options.claim, options.nearby, options.encoding, _file)
 def query(
-    model: xenc.Model, rows: Path, row: int | None, keep: str, output: Path, **asked: Any
+    model: xenc.Model, rows: Path, row: int | None, keep: str | None, output: Path, **asked: Any
 ) -> None:
     """Write one self-contained question as .smt2, .mps or .wcnf.
 
@@ -80,9 +80,12 @@ def query(
     kind: Any = output.suffix.lower().removeprefix(".")
     if kind not in FORMATS:
         raise UsageError(f"{output}: the output's name must end in .smt2, .mps or .wcnf")
+    if keep is None and asked["ask"] != "recourse":
+        raise UsageError("give --keep: the features held to the row's values")
     with xenc.Explainer(model) as explainer:
         write_file(
-            output, explainer.query(options.the_row(model, rows, row), keep, format=kind, **asked)
+            output,
+            explainer.query(options.the_row(model, rows, row), keep or (), format=kind, **asked),
         )
     click.echo(f"Wrote {output}.")
 
