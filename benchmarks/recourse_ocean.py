@@ -23,7 +23,7 @@ def main(folder: Path) -> None:
     target = table.pop("target")
     scaled, mapper = parse_features(table)  # each feature gets a range of 1
     shape = {"n_estimators": 100, "max_depth": task["depth"], "n_jobs": 1, "random_state": 0}
-    train, rows = scaled.to_numpy(float)[task["rows"] :], scaled.to_numpy(float)[: task["rows"]]
+    train, rows = scaled[task["rows"] :], scaled[: task["rows"]]
     if task["kind"] == "forest":
         model = RandomForestClassifier(**shape).fit(train, target[task["rows"] :])
         states = [tree.tree_.__getstate__() for tree in model.estimators_]
@@ -39,7 +39,7 @@ def main(folder: Path) -> None:
     np.save(folder / "scaled.npy", scaled.to_numpy(float))
 
     explainer, results = ConstraintProgrammingExplainer(model, mapper=mapper), []
-    for row, own in zip(rows, model.predict(rows), strict=True):
+    for row, own in zip(rows.to_numpy(float), model.predict(rows), strict=True):
         started = time.process_time()
         found = explainer.explain(row, y=1 - int(own), norm=1, num_workers=1, max_time=task["cap"])
         seconds, status = time.process_time() - started, explainer.get_solving_status()

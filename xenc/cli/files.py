@@ -67,7 +67,9 @@ def compile(model: xenc.Model, output: Path | None, formats: str, encoding: Enco
 @click.option(
     "--side", type=click.Choice(["low", "high"]), help="Rejection or regression: only this edge."
 )
-@options.stacked(options.changes, options.claim, options.nearby, options.encoding, _file)
+@click.option("--immutable", metavar="a,b", help="Recourse: the same as --keep.")
+@click.option("--costs", type=options.PATH, help="Recourse: a file of costs by feature.")
+@options.stacked(options.aim, options.claim, options.nearby, options.encoding, _file)
 def query(
     model: xenc.Model, rows: Path, row: int | None, keep: str | None, output: Path, **asked: Any
 ) -> None:

@@ -201,11 +201,14 @@ nearby = stacked(
     ),
     reference,
 )
-recourse = stacked(
+aim = stacked(
     click.option("--target", metavar="CLASS", help="Recourse: the decision to reach."),
     click.option(
         "--max-changes", type=int, metavar="K", help="Recourse: change K features at most."
     ),
+)
+recourse = stacked(
+    aim,
     click.option(
         "--slack",
         type=float,

@@ -28,7 +28,7 @@ from xenc_schemas.certificate import Refutation
 from xenc_schemas.claim import Atom, Claim, Question
 from xenc_schemas.goal import Condition, Goal
 
-#: The cap grows by the first factor whose work a round stayed under, and else by the last.
+#: The cap grows by the first factor whose work a round's mean claim stayed under, and else by the last.
 _GROWTH = ((30_000, 3.0), (1_000_000, 1.7), (math.inf, 1.3))
 _FIRST_CAP = 2.0**-8  # of the least weight
 _WORK_BEFORE_ANY_POINT = 2_000_000  # then a point is sought at any cost, in case work runs out
@@ -120,7 +120,8 @@ class _Search:
             if cap >= min(dearest, self.cost * (1 - COST_TOLERANCE)):
                 return
             self.floor = cap
-            cap *= next(factor for work, factor in _GROWTH if before - budget.work < work)
+            work = (before - budget.work) / len(self.pursuits)
+            cap *= next(factor for most, factor in _GROWTH if work < most)
             if self.best is None and budget.work < spare_until:
                 spare_until = -math.inf
                 if self._shows_none_at_any_cost(budget.half()):
@@ -238,6 +239,8 @@ class _Pursuit:
         scores = self.referee.scorer.scores(cells[None], numbers[None]).exact[0].tolist()
 
         def clearance(atom: Atom) -> float:
-            return math.fsum(sign * scores[k] for k, sign in atom.direction.terms()) - float(atom.bound)
+            return math.fsum(sign * scores[k] for k, sign in atom.direction.terms()) - float(
+                atom.bound
+            )
 
         return min(atoms, key=clearance)
