@@ -152,7 +152,7 @@ def test_one_changed_leaf_is_found_and_only_there():
     new = copy.deepcopy(old)
     tree = new.estimators_[-1, 0].tree_
     leaf = np.flatnonzero(tree.children_left < 0)[0]
-    tree.value[leaf] -= 100
+    tree.value[leaf] += 100
     record = certified(new, old)
     assert record.status == "refuted" and record.worst == pytest.approx(10)
     case = like(frame[NUMBERS], [record.witness])
