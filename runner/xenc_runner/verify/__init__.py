@@ -1,1 +1,1 @@
-"""Issuing certificates, and the independent checker."""
+"""Verdicts on stored records: by the independent checker, or by solving again."""
