@@ -148,6 +148,9 @@ def test_wording_reaches_the_terminal_and_notebooks(run, explainer):
     assert "[01] Tumour is large (radius = 15.85 mm, perimeter = 101.6 mm)" in str(record)
     assert "=Edge &lt;b&gt;uneven" in record._repr_html_()
     assert "radius = 15.85" in record.conditions
+    for command in (("check", "--keep", "radius", "--repair"), ("enumerate",), ("tradeoff",)):
+        words = (command[0], *EXPLAIN[1:], *command[1:], "--row", 0, "--wording", "wording.csv")
+        assert "[01] Tumour is large (radius" in run(*words)
 
 
 @pytest.mark.parametrize(

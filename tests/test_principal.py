@@ -117,6 +117,7 @@ ESTIMATORS = {
     "lightgbm": (lightgbm.LGBMClassifier(n_estimators=8, verbose=-1, n_jobs=1), 3),
     # Its trees have more splits than the kernel has slots, and its votes often tie.
     "forest": (encoded(RandomForestClassifier(6, random_state=0)), 2),
+    "forest of classes": (encoded(RandomForestClassifier(4, max_depth=7, random_state=0)), 3),
     "logistic": (encoded(LogisticRegression()), 3),
     "ridge": (encoded(Ridge()), None),
     "poisson": (

@@ -6,7 +6,7 @@ Each method lists its keywords, so that an editor can show them, and hands them 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, Self, cast, get_args
+from typing import Any, Literal, Self, get_args
 
 from xenc import tables
 from xenc.auditing import Plan, Spec
@@ -266,6 +266,7 @@ class Explainer:
         plain: bool = False,
         timeout: float | None = None,
         effort: float = DEFAULT_EFFORT,
+        wording: tables.Table | None = None,
         id: str | None = None,
     ) -> Explanation:
         """Say whether some features, or a rule with ranges, force the row's prediction.
@@ -278,9 +279,9 @@ class Explainer:
 
         The other keywords are those of `explain`.
         """
-        questions, names = self._about(row, locals())
-        rule = names.rule(keep, questions.scored.rows)
-        return cast(Explanation, questions.check(rule, repair=repair))
+        questions, job = self._about(row, locals())
+        rule = job.names.rule(keep, questions.scored.rows)
+        return job.finished([questions.check(rule, repair=repair)])[0]
 
     def enumerate(
         self,
@@ -297,14 +298,18 @@ class Explainer:
         mct: bool = True,
         timeout: float | None = None,
         effort: float = DEFAULT_EFFORT,
+        wording: tables.Table | None = None,
         id: str | None = None,
     ) -> Iterator[Explanation | Attribution]:
         """Yield every abductive and contrastive explanation, or `limit`, then one Attribution.
 
         The other keywords are those of `explain`.
         """
-        questions, _ = self._about(row, locals())
-        return cast(Iterator[Explanation | Attribution], questions.enumerate(limit))
+        questions, job = self._about(row, locals())
+        return (
+            record if isinstance(record, Attribution) else job.finished([record])[0]
+            for record in questions.enumerate(limit)
+        )
 
     def tradeoff(
         self,
@@ -318,6 +323,7 @@ class Explainer:
         order: FeatureNames = "auto",
         timeout: float | None = None,
         effort: float = DEFAULT_EFFORT,
+        wording: tables.Table | None = None,
         id: str | None = None,
     ) -> Explanations:
         """For each size at which the guarantee improves, find a set with that size's best MCT.
@@ -327,7 +333,8 @@ class Explainer:
         options = locals()
         if self.model.record.decision.task == "regression":
             raise UsageError("tradeoff weighs size against confidence, which a regression lacks")
-        records = cast(Iterator[Explanation], self._about(row, options)[0].tradeoff())
+        questions, job = self._about(row, options)
+        records = job.finished(list(questions.tradeoff()))
         return Explanations(records, Origin(self._inputs(options)))
 
     def query(
@@ -371,8 +378,8 @@ class Explainer:
         _require_among("side", side or "low", ("low", "high"))
         if ask == "recourse":
             return self._recourse_file(row, keep, options)
-        questions, names = self._about(row, options)
-        query = questions.query(names.rule(keep, questions.scored.rows), ask, rival, side)
+        questions, job = self._about(row, options)
+        query = questions.query(job.names.rule(keep, questions.scored.rows), ask, rival, side)
         return query_file(self.model.problem, query, format, encoding)
 
     def suite(
@@ -418,8 +425,8 @@ class Explainer:
     def _recourse_file(self, row: tables.Table, keep: Keep, options: Options) -> str:
         if options["rival"] is not None or options["side"] is not None:
             raise UsageError('`ask="recourse"` takes `target=`, and neither `rival=` nor `side=`')
-        questions, names = self._about(row, {**options, "kind": "recourse"})
-        rule = names.rule(keep, questions.scored.rows)
+        questions, job = self._about(row, {**options, "kind": "recourse"})
+        rule = job.names.rule(keep, questions.scored.rows)
         if any(own is not None for own in rule.values()):
             raise UsageError(
                 'with `ask="recourse"`, `keep=` takes names; give ranges in the domain'
@@ -442,10 +449,10 @@ class Explainer:
             self._last_job = job
         return job
 
-    def _about(self, row: tables.Table, options: Options) -> tuple[RowQuestions, Names]:
+    def _about(self, row: tables.Table, options: Options) -> tuple[RowQuestions, Job]:
         rows = tables.read_one(row, self.model.layout.with_id(options.get("id")))
-        names = self._names(rows)
-        return RowQuestions(self._engine, rows, request_from(options, self.model, names)), names
+        job = Job(options, self.model, self._names(rows))
+        return RowQuestions(self._engine, rows, job.request), job
 
     def _inputs(self, options: Options) -> list[Path]:
         """The files that a call read, which its output must not replace."""

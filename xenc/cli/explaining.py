@@ -200,7 +200,7 @@ def explain(
 
 @click.command()
 @options.model
-@options.stacked(options.table, options.one_row, options.row_id)
+@options.stacked(options.table, options.one_row, options.row_id, options.wording)
 @click.option(
     "--keep", required=True, metavar="a,b", help="Features, or conditions such as '30 < age <= 58'."
 )
@@ -242,7 +242,7 @@ def check(
 
 @click.command("enumerate")
 @options.model
-@options.stacked(options.table, options.one_row, options.row_id)
+@options.stacked(options.table, options.one_row, options.row_id, options.wording)
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N explanations.")
 @options.stacked(
     options.claim, options.nearby, options.no_mct, options.solver, options.effort, options.records
@@ -277,6 +277,7 @@ def enumerate_all(
     options.table,
     options.one_row,
     options.row_id,
+    options.wording,
     options.nearby,
     options.solver,
     options.effort,

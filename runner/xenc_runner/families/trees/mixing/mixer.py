@@ -50,18 +50,17 @@ class TreeMixer(Mixer):
             columns=self._columns,
             slot_of_row=_aligned(1, BLOCK, self._narrow)[0],
             node_of_slot=np.zeros(SLOTS, np.int64),
-            value_of_slot=np.zeros(SLOTS),
+            shared_sums=np.zeros((1, scorer.problem.outputs)),
         )
-        self._bias = np.array(forest.ensemble.bias, dtype=float)[:, None]
+        self._bias = np.array(forest.ensemble.bias, dtype=float)
         self._divisor = forest.ensemble.divisor
         self._rounding = (len(forest) + 2) * 2.0**-52 * forest.magnitude / self._divisor
         self._labels = label_leaves(forest)
 
     def scores(self, row: Point, kept: Mask, counts: Ints) -> Floats:
-        sums = self._bias.repeat(counts.sum(), axis=1)
+        sums = self._bias[None].repeat(counts.sum(), axis=0)
         add_mixed(self._mixing, row.cells, kept, counts, sums)
-        sums /= self._divisor
-        return sums
+        return np.ascontiguousarray(sums.T) / self._divisor
 
     def rounding(self, row: Point) -> float:
         return self._rounding

@@ -20,7 +20,10 @@ BLOCK, SLOTS = 4096, 128
 
 @dataclass(frozen=True, eq=False)
 class Mixing(Struct):
-    """`columns` has the table's cells, a feature a line. The last three are working memory."""
+    """`columns` has the table's cells, a feature a line. The last three are working memory.
+
+    `shared_sums` adds up the trees in which all of a block's rows reach one leaf.
+    """
 
     trees: FlatTrees
     roots: Ints
@@ -29,22 +32,27 @@ class Mixing(Struct):
     columns: Array
     slot_of_row: Array
     node_of_slot: Array
-    value_of_slot: Floats
+    shared_sums: Floats
 
 
 @entry
 def add_mixed(mixing: Mixing, row: Ints, kept: Mask, counts: Ints, sums: Floats) -> None:
-    """Add the leaves of each set's mixed points to their `sums`, which have an output a line."""
-    offset = 0
+    """Add the leaves of each set's mixed points to their `sums`, which have a point a line."""
+    offset, shared = 0, mixing.shared_sums
     for index in range(len(counts)):
         for start in range(0, counts[index], BLOCK):
             end = min(start + BLOCK, counts[index])
+            block = sums[offset + start : offset + end]
+            for output in range(shared.shape[1]):
+                shared[0, output] = 0
             for tree in range(len(mixing.roots)):
-                slots = _distribute(mixing, tree, row, kept[index], start, end)
-                if _all_at_leaves(mixing.node_of_slot[:slots]):
-                    _add_slots(mixing, tree, slots, sums, offset + start, offset + end)
+                if _distribute(mixing, tree, row, kept[index], start, end) == 1:
+                    _add_leaf(mixing, tree, ~mixing.node_of_slot[0], shared, 0)
                 else:
-                    _walk_rows(mixing, tree, row, kept[index], start, end, sums, offset)
+                    _add_by_slot(mixing, tree, row, kept[index], start, block)
+            for point in range(len(block)):
+                for output in range(block.shape[1]):
+                    block[point, output] += shared[0, output]
         offset += counts[index]
 
 
@@ -97,48 +105,27 @@ def move_right(marks: Array, old: int, new: int, cells: Array, split: Any, flips
 
 
 @kernel
-def _all_at_leaves(nodes: Array) -> bool:
-    highest = -1
-    for node in nodes:
-        highest = max(highest, node)
-    return highest < 0
-
-
-@kernel
-def _add_slots(mixing: Mixing, tree: int, slots: int, sums: Floats, start: int, end: int) -> None:
-    values, slot_of_row = mixing.value_of_slot, mixing.slot_of_row
-    for column in range(mixing.leaves.shape[1]):
-        for slot in range(slots):
-            values[slot] = mixing.leaves[~mixing.node_of_slot[slot], column]
-        own = sums[mixing.outputs[tree] + column, start:end]
-        if slots == 1:
-            value = values[0]
-            for index in range(len(own)):
-                own[index] += value
-        else:
-            for index in range(len(own)):
-                own[index] += values[slot_of_row[index]]
-
-
-@kernel
-def _walk_rows(
-    mixing: Mixing,
-    tree: int,
-    row: Ints,
-    kept: Mask,
-    start: int,
-    end: int,
-    sums: Floats,
-    offset: int,
+def _add_by_slot(
+    mixing: Mixing, tree: int, row: Ints, kept: Mask, start: int, sums: Floats
 ) -> None:
-    """Take each row from its slot to its leaf, in a tree with too many splits for the slots."""
+    """A slot is still at a split only in a tree with too many of them. Its rows then walk on."""
     trees = mixing.trees
-    for index in range(start, end):
-        node = mixing.node_of_slot[mixing.slot_of_row[index - start]]
+    for point in range(len(sums)):
+        node = mixing.node_of_slot[mixing.slot_of_row[point]]
         while node >= 0:
             split = trees.splits[u32(node)]
             feature = split.feature
-            cell = row[feature] if kept[feature] else mixing.columns[feature, index]
+            cell = row[feature] if kept[feature] else mixing.columns[feature, start + point]
             node = split.child[side_of(split, trees.flips, cell)]
-        for column in range(mixing.leaves.shape[1]):
-            sums[mixing.outputs[tree] + column, offset + index] += mixing.leaves[~node, column]
+        _add_leaf(mixing, tree, ~node, sums, point)
+
+
+@kernel
+def _add_leaf(mixing: Mixing, tree: int, leaf: int, sums: Floats, point: int) -> None:
+    leaves, first = mixing.leaves, mixing.outputs[tree]
+    if leaves.shape[1] == 1:  # the usual case, which a loop would slow down
+        sums[u32(point), u32(first)] += leaves[u32(leaf), 0]
+        return
+    values, own = leaves[leaf], sums[point, first:]
+    for column in range(len(values)):
+        own[column] += values[column]
