@@ -1,6 +1,7 @@
 """Trains the models that xenc is not tuned on: `python benchmarks/models.py FOLDER`.
 
-Each gets NAME.json and NAME.rows.csv. The data is seeded, or bundled with scikit-learn.
+Each gets NAME.json and NAME.rows.csv. The data is seeded, or bundled with scikit-learn. Three
+larger models, for hard.py, go in FOLDER/hard.
 """
 
 import sys
@@ -11,9 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier
-from lightgbm import LGBMClassifier
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import datasets
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
 from sklearn.model_selection import train_test_split
 from xgboost import XGBClassifier
 
@@ -52,14 +57,29 @@ def recipes() -> Iterator[tuple[str, Any, tuple[Any, Any]]]:
     yield "categorical", XGBClassifier(enable_categorical=True), with_categories(*narrow)
 
 
-def main(folder: Path) -> None:
+def hard_recipes() -> Iterator[tuple[str, Any, tuple[Any, Any]]]:
+    numbers, target = datasets.make_friedman1(6_000, 50, noise=1.0, random_state=1)
+    friedman = pd.DataFrame(numbers).add_prefix("x"), target / target.std()
+    boosted = XGBClassifier(n_estimators=250, max_depth=6, learning_rate=0.1, n_jobs=1)
+    yield "boosted_80", boosted, synthetic(10_000, 80, 25)
+    yield "extra_trees", ExtraTreesClassifier(random_state=0), synthetic(4_000, 70, 20, 3)
+    yield "friedman", LGBMRegressor(n_estimators=400, learning_rate=0.05, verbose=-1), friedman
+
+
+def save(folder: Path, name: str, estimator: Any, data: tuple[Any, Any], *, missing: bool) -> None:
+    table, target = data
+    train, test, known, _ = train_test_split(table, target, test_size=100, random_state=0)
+    domain = None if missing else {column: {"missing": False} for column in table}
     folder.mkdir(parents=True, exist_ok=True)
-    for name, estimator, (table, target) in recipes():
-        train, test, known, _ = train_test_split(table, target, test_size=100, random_state=0)
-        never_missing = {column: {"missing": False} for column in table}  # as the peers assume
-        model = xenc.load(estimator.fit(train, known), domain=never_missing)
-        model.save(folder / f"{name}.json")
-        test.to_csv(folder / f"{name}.rows.csv", index=False)
+    xenc.load(estimator.fit(train, known), domain=domain).save(folder / f"{name}.json")
+    test.to_csv(folder / f"{name}.rows.csv", index=False)
+
+
+def main(folder: Path) -> None:
+    for recipe in recipes():
+        save(folder, *recipe, missing=False)  # as the peers assume
+    for recipe in hard_recipes():
+        save(folder / "hard", *recipe, missing=True)
 
 
 if __name__ == "__main__":
