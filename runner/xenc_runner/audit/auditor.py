@@ -19,7 +19,7 @@ from xenc_runner.session.rows import Rows
 from xenc_schemas.audit import AuditCertificate, Property, Step
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import stated_atom
-from xenc_schemas.errors import SolverError
+from xenc_schemas.errors import SolverError, UnsupportedModelError
 from xenc_schemas.model import Model
 
 _MOST_COMPARED = 64  # failing rows, among which the worst is the witness
@@ -52,7 +52,12 @@ class Auditor:
         stated = {"asked": self.asked, "domain": domain, "model": self.fingerprint, "version": 1}
         with Tools(self.pair, settings.solver) as tools:
             meaning = meaning_of(tools, self.asked)
-            return stated | _Run(meaning, settings).fields(table)
+            try:
+                return stated | _Run(meaning, settings).fields(table)
+            except RecursionError:
+                raise UnsupportedModelError(
+                    "a tree is too deep to be compared with another; limit its depth to 200"
+                ) from None
 
 
 def domain_words(model: Model, other: Model | None) -> str:

@@ -18,6 +18,7 @@ from xenc_runner.audit.gaps import ask_sum
 from xenc_runner.audit.obligations import Crossing
 from xenc_runner.audit.pair import cell_masks
 from xenc_runner.audit.tools import Tools
+from xenc_runner.audit.trees import Tree
 from xenc_runner.audit.weighing import Weigher
 from xenc_runner.core.answers import Holds, Unknown, Violated, witness_in
 from xenc_runner.core.budget import Budget
@@ -37,22 +38,21 @@ class Agreement(Obligation):
         super().__init__(region)
         self.tools, self.pair, self.crossing = tools, tools.pair, crossing
         decisions = (side.problem.model.decision for side in self.pair.sides)
-        self.parting = tools.parting if parting.decide_alike(*decisions) else parting.EVERYWHERE
+        self.decide_alike = parting.decide_alike(*decisions)
         self.has_trees = any(side.addends.trees.roots for side in self.pair.sides)
 
     def examine(self, box: Box, budget: Budget) -> Finding:
         pair = self.pair
-        live = parting.still_parting(self.parting, cell_masks(pair.grid, box))
-        if not live:
+        is_whole = box is pair.region
+        if self.decide_alike and not (self.tools.can_part if is_whole else self._parting_in(box)):
             return Closed(Step("same"))
         start = pair.any_point(box)
-        attempts: dict[str, Attempt] = {
-            "first": partial(self._ask_side, 0, box, start),
-            "second": partial(self._ask_side, 1, box, start),
-        }
+        attempts: dict[str, Attempt] = {}
         if self.has_trees:
             difference = self.tools.difference(self.crossing.directions)
             attempts["sum"] = partial(ask_sum, self.tools, difference, box, self._sum(Fraction(1)))
+        attempts["first"] = partial(self._ask_side, 0, box, start)
+        attempts["second"] = partial(self._ask_side, 1, box, start)
         lows = self._settle(attempts, box, budget)
         if not isinstance(lows, dict):
             return lows
@@ -63,7 +63,7 @@ class Agreement(Obligation):
                 return Closed(Step("direct", factor=str(factor)))
             if (witness := self._witness_near([one, other], box, budget)) is not None:
                 return Violated(witness)
-        if (test := parting.way_to_parting(live)) is not None:
+        if (test := parting.way_to_parting(self._parting_in(box))) is not None:
             return splitting.by_test(pair, box, test)
         if (feature := splitting.disputed(pair, self.crossing, one, other)) is not None:
             return splitting.apart(pair, box, feature, one, other)
@@ -72,6 +72,11 @@ class Agreement(Obligation):
             return Violated(witness)
         return splitting.anywhere(pair, box) or Unknown("two classes are within rounding of a tie")
 
+    def _parting_in(self, box: Box) -> list[Tree]:
+        if not self.decide_alike:
+            return parting.EVERYWHERE
+        return parting.still_parting(self.tools.parting, cell_masks(self.pair.grid, box))
+
     def _settle(
         self, attempts: dict[str, Attempt], box: Box, budget: Budget
     ) -> dict[str, Point] | Closed | Violated | Unknown:
@@ -79,7 +84,7 @@ class Agreement(Obligation):
         lows: dict[str, Point] = {}
         work = _FIRST_TRY
         while len(lows) < len(attempts):
-            fresh, stuck = [], None
+            stuck = None
             for name, attempt in attempts.items():
                 if name in lows:
                     continue
@@ -89,11 +94,10 @@ class Agreement(Obligation):
                     return found
                 if (point := witness_in(found)) is not None:
                     lows[name] = point
-                    fresh.append(point)
+                    if (witness := self._witness_near([point], box, budget)) is not None:
+                        return Violated(witness)
                 elif budget.exhausted or not share.exhausted:  # more work would not help
                     stuck = found
-            if (witness := self._witness_near(fresh[::-1], box, budget)) is not None:
-                return Violated(witness)
             if stuck is not None:
                 return stuck
             work *= 4

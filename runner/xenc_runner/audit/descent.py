@@ -12,8 +12,9 @@ from xenc_runner.core.point import Point
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Atom, Box
 
-_MOST_MOVES = 1500  # tried in one step
+_MOST_MOVES = 500  # tried in one step
 _MOST_STEPS = 24
+_CLEAR_MARGIN = 0.01  # of score; a witness this far past both boundaries needs no more steps
 _NUMBERS_A_CELL = 8
 _WORK_A_TREE, _WORK_A_FEATURE = 4, 100  # of scoring one point
 
@@ -45,7 +46,8 @@ def descend(pair: Pair, crossing: Crossing, box: Box, start: Point, budget: Budg
     distance, found = distances[0], start if differ[0] else None
     for _ in range(_MOST_STEPS):
         tried = random.permutation(len(features))[:_MOST_MOVES]
-        if budget.exhausted or not len(tried):
+        is_clear = found is not None and distance < -_CLEAR_MARGIN
+        if is_clear or budget.exhausted or not len(tried):
             break
         budget.spend(len(tried) * (_WORK_A_TREE * trees + _WORK_A_FEATURE * len(cells)))
         near_cells, near_numbers = (np.tile(own, (len(tried), 1)) for own in (cells, numbers))

@@ -13,6 +13,7 @@ from xenc_runner.audit.additive import Additive, Weighted
 from xenc_runner.audit.lockstep import LockStep, same_layout
 from xenc_runner.audit.pair import Pair, cell_masks
 from xenc_runner.audit.trees import Output, Tree, by_cell, ensemble_of, least_leaf
+from xenc_runner.core.point import Point
 from xenc_schemas.claim import Box, Direction
 from xenc_schemas.model import Decision, Ensemble, Feature, Model
 
@@ -64,13 +65,17 @@ class Difference:
         output = Output(self.trees, self.exponent)
         return joint_problem(self.pair, ensemble_of([output], self.divisor))
 
-    def trees_floor(self, box: Box) -> Fraction:
-        """The sum of each tree's least leaf in a box, with nothing cancelled or rounded."""
+    def plain_floor(self, box: Box, start: Point) -> tuple[Fraction, Point]:
+        """A bound from each tree's least leaf and each term's least value, with nothing rounded.
+
+        The point is like `start`, but makes the terms least.
+        """
+        least, point = self.additive.least(box, start)
         total, allowed = 0, cell_masks(self.pair.grid, box)
         for trees, values in zip((self.steps.first, self.steps.second), self._values, strict=True):
             for root in trees.ensemble.roots:
                 total += least_leaf(trees.copy(root, allowed, values.__getitem__))
-        return Fraction(total, self.divisor << self._bits)
+        return least + Fraction(total, self.divisor << self._bits), point
 
     def _from_trees(self) -> list[Tree]:
         steps, (direction, other) = self.steps, self.directions

@@ -56,7 +56,7 @@ class Gap(Obligation):
         self.tools, self.pair, self.directions, self.most = tools, tools.pair, directions, most
 
     def examine(self, box: Box, budget: Budget) -> Finding:
-        if not self.tools.parting:
+        if not self.tools.can_part:
             return Closed(Step("same"))
         difference = self.tools.difference(self.directions)
         found = ask_sum(self.tools, difference, box, Atom(UP, -self.most), budget)
@@ -64,8 +64,8 @@ class Gap(Obligation):
             return found
         assert found.witness is not None
         # The ensemble is rounded down, so the point may be a near miss.
-        least, point = difference.additive.least(box, found.witness)
-        if least + difference.trees_floor(box) >= -self.most:
+        least, point = difference.plain_floor(box, found.witness)
+        if least >= -self.most:
             return Closed(Step("direct", factor="1"))
         lowest = _lowest(self.tools, difference, box, found.witness, budget)[1]
         for candidate in (point, lowest):
@@ -95,7 +95,7 @@ def greatest_move(
     """`known` is a point at which some score moves, if one has been found."""
     pair = tools.pair
     best, peak, limit, tolerance = Fraction(0), None, Fraction(0), Fraction(0)
-    if not tools.parting:
+    if not tools.can_part:
         return Greatest(best, peak, limit, exact=True)
     if known is not None:
         best, peak = max(move(pair, directions, known) for directions in changes), known
@@ -112,6 +112,7 @@ def greatest_move(
         if (reached := move(pair, directions, point)) > best:
             best, peak = reached, point
         if unknown is not None:
+            floor = max(floor, difference.plain_floor(pair.region, point)[0])
             floor = -_tightened(tools, difference, best, -floor, share)
         limit = max(limit, -floor)
     return Greatest(best, peak if best else None, max(limit, best), limit - best <= tolerance)

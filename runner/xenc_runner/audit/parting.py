@@ -1,6 +1,6 @@
 """Where two models can compute differently at all. Elsewhere even their rounding is the same."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from xenc_schemas.model import Decision, Ensemble
 EVERYWHERE: list[Tree] = [1]
 
 
-def parting_trees(steps: LockStep) -> list[Tree]:
+def parting_trees(steps: LockStep) -> Iterable[Tree]:
     """Trees with leaves of 0 and 1. Where all give 0, both models do the very same additions."""
     first, second = steps.first.ensemble, steps.second.ensemble
     if not (_same_but_for_trees(steps.pair) and same_layout(first, second)):
@@ -30,7 +30,7 @@ def parting_trees(steps: LockStep) -> list[Tree]:
         steps.walk(*roots, keys, lambda *nodes: (1, 0))[0]
         for roots in zip(first.roots, second.roots, strict=True)
     )
-    return [tree for tree in walked if tree != 0]
+    return (tree for tree in walked if tree != 0)
 
 
 def decide_alike(first: Decision, second: Decision) -> bool:

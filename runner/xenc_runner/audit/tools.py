@@ -32,7 +32,12 @@ class Tools(ExitStack):
 
     @cached_property
     def parting(self) -> list[Tree]:
-        return parting_trees(self.steps)
+        return list(parting_trees(self.steps))
+
+    @cached_property
+    def can_part(self) -> bool:
+        """Whether `parting` has any tree, which is far quicker to find."""
+        return any(True for _ in parting_trees(self.steps))
 
     def difference(self, directions: Directions) -> Difference:
         if directions not in self._differences:

@@ -8,7 +8,7 @@ from xenc_runner.verify.checker import figures
 from xenc_runner.verify.checker.audits.comparisons import Comparison
 from xenc_runner.verify.checker.audits.pairs import Pair, Side
 from xenc_runner.verify.checker.audits.policies import Policy
-from xenc_runner.verify.checker.semantics import Box, Refusal, class_atoms, require
+from xenc_runner.verify.checker.semantics import Box, Refusal, Undecided, class_atoms, require
 from xenc_schemas.audit import Audit, AuditCertificate
 from xenc_schemas.base import Value
 from xenc_schemas.claim import Direction
@@ -22,6 +22,8 @@ CASE_FIELDS = {"witness", "other", "prediction", "other_prediction", "score", "o
 def _refusing_malformed() -> Iterator[None]:
     try:
         yield
+    except RecursionError:
+        raise Undecided("a tree is too deep for the checker") from None
     except (ArithmeticError, LookupError, TypeError, ValueError, zlib.error) as cause:
         raise Refusal(f"it is malformed ({type(cause).__name__}: {cause})") from None
 
