@@ -203,6 +203,15 @@ CASES |= {
         lambda: prepared(ensemble.IsolationForest(max_samples=32, max_features=5, **FEW)),
         "binary",
     ),
+    "isolation-sparse": (
+        lambda: make_pipeline(
+            make_column_transformer(
+                (preprocessing.OneHotEncoder(), LABELS), remainder="passthrough", sparse_threshold=1
+            ),
+            ensemble.IsolationForest(max_samples=32, contamination=0.3, **FEW),
+        ),
+        "binary",
+    ),
     "multiclassova": (lambda: prepared(light(objective="multiclassova")), "multi"),
     "catboost-real": (lambda: prepared(cat(catboost.CatBoostRegressor)), "real"),
     "catboost-one-vs-all": (lambda: prepared(cat(loss_function="MultiClassOneVsAll")), "multi"),
@@ -363,6 +372,15 @@ def test_a_scorecard_speaks_of_its_bins_as_ranges():
     ends = {own[end] for own in ranges for end in ("low", "high") if own.get(end) is not None}
     assert ends
     assert all(min(abs(end - edge) for edge in edges) < 1e-4 for end in ends)
+
+
+def test_a_power_step_fitted_on_float32_keeps_its_rounded_exponents():
+    frame, targets = applicants(blanks=False)
+    estimator = make_pipeline(preprocessing.PowerTransformer(), svm.LinearSVC())
+    rows = frame[NUMBERS] - 20.0
+    estimator.fit(rows.astype("f4"), targets["binary"])
+    scores = [record.score for record in xenc.load(estimator).predict(rows)]
+    assert scores == pytest.approx(estimator.decision_function(rows), abs=1e-10)
 
 
 def test_a_bundle_says_that_its_variable_is_the_transformed_value(tmp_path):

@@ -43,9 +43,10 @@ def _power(logarithm: float, exponent: float) -> float:
 
 
 def _yeo_johnson(x: float, numbers: Numbers) -> float:
+    """The exponents for positive and for negative numbers add up to 2, but for rounding."""
     if x >= 0:
         return _power(math.log1p(x), numbers[0])
-    return -_power(math.log1p(-x), 2 - numbers[0])
+    return -_power(math.log1p(-x), numbers[1])
 
 
 def _logistic(x: float, numbers: Numbers) -> float:
@@ -143,8 +144,10 @@ def _rises(operation: Operation) -> bool:
         return len(numbers) == 2 and numbers[1] > 0
     if name == "clip":
         return len(numbers) == 2 and numbers[0] <= numbers[1]
-    if name in ("box-cox", "yeo-johnson"):
+    if name == "box-cox":
         return len(numbers) == 1
+    if name == "yeo-johnson":
+        return len(numbers) == 2
     if name == "rank":
         return len(numbers) > 1 and numbers[0] >= 0 and numbers[1:] == sorted(numbers[1:])
     if name == "interpolate":

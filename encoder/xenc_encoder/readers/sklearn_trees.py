@@ -37,7 +37,7 @@ def recognises(source: object) -> bool:
 
 def read(estimator: Any, context: Context) -> Reading:
     require_one_target(estimator)
-    reading = _READERS[type(estimator).__name__](estimator, _features(estimator, context))
+    reading = _READERS[type(estimator).__name__](estimator, context)
     return named_after(estimator, reading)
 
 
@@ -70,9 +70,10 @@ def _members(estimator: Any) -> list[Any]:
 
 
 def _ensemble(
+    estimator: Any,
+    context: Context,
     members: Sequence[Any],
     values: Sequence[Floats],
-    features: list[Feature],
     *,
     columns: Sequence[Ints] | None = None,
     bias: Sequence[float] | None = None,
@@ -92,13 +93,14 @@ def _ensemble(
         right,
         np.concatenate(split_on),
         float32_cuts(threshold, inclusive=False),
-        missing_left != 0,
+        (missing_left != 0) & (not context.sparse),  # in a sparse matrix, NaN always goes right
         np.concatenate(values),
         {},
     )
     width = nodes.values.shape[1]
     bias = bias or [0.0] * width
     outputs = [index % (len(bias) // width) for index in range(len(trees))]
+    features = _features(estimator, context)
     return assemble(nodes, features, bias=bias, outputs=outputs, arithmetic="float64")
 
 
@@ -111,7 +113,7 @@ def _importance(estimator: Any, features: Sequence[Feature], ensemble: Ensemble)
     return np.bincount(tested[ensemble.splits], minlength=len(features)).astype(float)
 
 
-def _forest(estimator: Any, features: list[Feature]) -> Reading:
+def _forest(estimator: Any, context: Context) -> Reading:
     """The score is the mean of the trees' leaves: probabilities, in a classifier."""
     members = _members(estimator)
     decision = decision_of(estimator, "probability", "probability")
@@ -122,7 +124,7 @@ def _forest(estimator: Any, features: list[Feature]) -> Reading:
             every[:, member.classes_] = values[index]
             values[index] = every
     columns = getattr(estimator, "estimators_features_", None)
-    features, ensemble = _ensemble(members, values, features, columns=columns)
+    features, ensemble = _ensemble(estimator, context, members, values, columns=columns)
     ensemble = replace(ensemble, divisor=len(members))
     if decision.task == "binary":
         lower, upper = ensemble.leaves[0::2], ensemble.leaves[1::2]
@@ -132,15 +134,15 @@ def _forest(estimator: Any, features: list[Feature]) -> Reading:
     return Reading(model, noise=0.0 if in_order else THREAD_NOISE)
 
 
-def _gradient_boosting(estimator: Any, features: list[Feature]) -> Reading:
+def _gradient_boosting(estimator: Any, context: Context) -> Reading:
     if estimator.init not in (None, "zero"):
         raise UnsupportedModelError(
             "a custom `init` estimator is not supported; use None or 'zero'"
         )
     members = list(estimator.estimators_.ravel())
     values = [estimator.learning_rate * member.tree_.value[:, 0] for member in members]
-    bias = estimator._raw_predict_init(np.zeros((1, len(features)), np.float32))[0]
-    features, ensemble = _ensemble(members, values, features, bias=bias.tolist())
+    bias = estimator._raw_predict_init(np.zeros((1, estimator.n_features_in_), np.float32))[0]
+    features, ensemble = _ensemble(estimator, context, members, values, bias=bias.tolist())
     decision = decision_of(estimator, "logistic", "softmax", upper_at_tie=True)
     if estimator.loss == "exponential":
         decision = replace(decision, link_scale=2.0)
@@ -148,7 +150,7 @@ def _gradient_boosting(estimator: Any, features: list[Feature]) -> Reading:
     return Reading(model, getattr(estimator, "decision_function", None))
 
 
-def _adaboost(estimator: Any, features: list[Feature]) -> Reading:
+def _adaboost(estimator: Any, context: Context) -> Reading:
     """Each tree adds its weight to the class that it votes for, and takes it from the others.
 
     The score is that sum. `decision_function` is the same divided by the total weight.
@@ -161,7 +163,7 @@ def _adaboost(estimator: Any, features: list[Feature]) -> Reading:
         votes = member.classes_[member.tree_.value[:, 0].argmax(axis=1)]
         shares = np.where(votes[:, None] == estimator.classes_, weight, -1 / (count - 1) * weight)
         values.append(shares[:, 1:] if count == 2 else shares)
-    features, ensemble = _ensemble(members, values, features)
+    features, ensemble = _ensemble(estimator, context, members, values)
     if count == 2:
         divisor = total / 2
         decision = replace(decision, link_scale=1 / divisor)
@@ -175,7 +177,7 @@ def _adaboost(estimator: Any, features: list[Feature]) -> Reading:
     )
 
 
-def _isolation_forest(estimator: Any, features: list[Feature]) -> Reading:
+def _isolation_forest(estimator: Any, context: Context) -> Reading:
     """The score is the total length of a row's paths. A short one makes it an outlier, -1."""
     from sklearn.ensemble._iforest import _average_path_length
 
@@ -184,8 +186,14 @@ def _isolation_forest(estimator: Any, features: list[Feature]) -> Reading:
     )
     values = [(depth + further - 1.0)[:, None] for depth, further in lengths]
     # With every feature drawn, the trees were given the columns in their own order.
-    columns = None if estimator._max_features == len(features) else estimator.estimators_features_
-    features, ensemble = _ensemble(estimator.estimators_, values, features, columns=columns)
+    columns = (
+        None
+        if estimator._max_features == estimator.n_features_in_
+        else estimator.estimators_features_
+    )
+    features, ensemble = _ensemble(
+        estimator, context, estimator.estimators_, values, columns=columns
+    )
     usual = len(values) * _average_path_length([estimator._max_samples])
     if not usual > 0:
         raise UnsupportedModelError("the forest's trees saw one row each; raise max_samples")
@@ -195,7 +203,7 @@ def _isolation_forest(estimator: Any, features: list[Feature]) -> Reading:
     return Reading(model, lambda table: -np.log2(-estimator.score_samples(table)) * usual)
 
 
-_READERS: dict[str, Callable[[Any, list[Feature]], Reading]] = {
+_READERS: dict[str, Callable[[Any, Context], Reading]] = {
     **dict.fromkeys(_SINGLE_TREES, _forest),
     **dict.fromkeys(("RandomForestClassifier", "RandomForestRegressor"), _forest),
     **dict.fromkeys(("ExtraTreesClassifier", "ExtraTreesRegressor"), _forest),

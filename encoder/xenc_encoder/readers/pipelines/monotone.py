@@ -143,12 +143,20 @@ def power(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
     """A PowerTransformer, without the scaler at its end."""
     unscaled = copy(fitted)
     unscaled.standardize = False
+
+    def formulas(index: int) -> Formula:
+        exponent = fitted.lambdas_[index]
+        if fitted.method == "box-cox":
+            return [Operation("box-cox", [float(exponent)])]
+        # After a fit on float32, the library subtracts in float32 too.
+        return [Operation("yeo-johnson", [float(exponent), float(2 - exponent)])]
+
     return Monotone(
         kind_of(fitted),
         inputs,
         unscaled.transform,
         sparse=sparse,
-        formulas=lambda index: [Operation(fitted.method, [float(fitted.lambdas_[index])])],
+        formulas=formulas,
         taken=(_TINY if fitted.method == "box-cox" else -_GREATEST, _GREATEST),
         wobbles=True,
     )
