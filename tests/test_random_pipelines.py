@@ -12,7 +12,7 @@ from random_pipelines import Draw
 from xenc_encoder.readers import check
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-GROUPS, PIPELINES_A_GROUP = int(os.environ.get("PIPELINE_GROUPS", 6)), 50
+GROUPS, PIPELINES_A_GROUP = int(os.environ.get("PIPELINE_GROUPS", "6")), 50
 
 
 def rejects(estimator, table):
@@ -40,7 +40,7 @@ def outcome(draw, estimator, seed):
         if rejects(estimator, odd_row):
             # To a linear model an empty cell is its sentinel, although the library wants that.
             assert model.predict(odd_row)[0].status == "error" or feature.sentinel is not None
-        elif in_range(feature, value):
+        elif in_range(feature, value) and not feature.formula:  # a linear model takes no infinity
             assert_same_predictions(estimator, model, odd_row)
         pairs = zip(model.record.features, draw.frame, strict=True)
         taken = [[in_range(own, value) for value in draw.frame[name]] for own, name in pairs]
