@@ -9,6 +9,7 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
+from sklearn.linear_model import LinearRegression
 
 import xenc
 from conftest import EXAMPLES, rendered
@@ -234,3 +235,82 @@ def test_the_report_shows_ids_wording_and_the_summary(run, tmp_path):
     assert "proved" not in text.replace("not proved", "")
     saved(run(*PRINCIPAL, "--row", "1:", "--json"))
     assert "row 0 (id 007) has no record" in run(*report, status=2)
+
+
+def test_every_output_says_that_a_threshold_is_part_of_the_count(explainer, train):
+    counted = "get the same decision and meet its threshold"
+    for options, is_said in (({"alpha": 0.5}, True), ({}, False)):
+        records = explainer.explain_many(train[:1], kind="principal", reference=train, **options)
+        page = xenc.report(EXAMPLES / "model.json", records)
+        heading = re.search("Their precision is.*", page)[0]
+        note = records.to_frame(flat=True).note[0] or ""
+        assert [counted in own for own in (str(records[0]), note, heading)] == [is_said] * 3
+
+
+def test_a_flat_regression_is_not_said_to_be_proved_exactly():
+    frame = pd.DataFrame({"a": [0.0, 1, 2, 3], "b": [0.0, 1, 0, 1]})
+    model = xenc.load(LinearRegression().fit(frame, 10 * frame.a + frame.b), data=frame)
+    with xenc.Explainer(model) as explainer:
+        (line,) = explainer.explain_many(frame[:1], within=2).to_frame(flat=True).itertuples()
+    assert (line.status, line.reason_1) == ("proved", "a") and "as close as was asked" in line.note
+
+
+def test_a_search_does_not_say_that_an_avoided_feature_is_needed(explainer, train):
+    options = {"avoid": "radius", "wording": {"radius": "Size", "area": "Size"}}
+    measured = explainer.explain(train[:1], kind="principal", reference=train, **options)
+    proved = explainer.explain(train[:1], **options)
+    assert "needed" in str(proved) and "needed" not in str(measured)
+    assert set(measured.avoid) == set(proved.avoid) == {"radius", "area"}
+
+
+def test_a_summary_counts_the_rows_that_have_no_reason(explainer, train):
+    records = explainer.explain_many(train[:40], confidence=0.95)
+    summary, page = records.summary(), xenc.report(EXAMPLES / "model.json", records)
+    assert {own.prediction: own.rows + own.unexplained for own in summary.values()} == Counter(
+        record.prediction for record in records
+    )
+    missed = Counter(record.prediction for record in records if record.status == "infeasible")
+    assert missed
+    for prediction, count in missed.items():
+        assert summary[prediction].unexplained == count
+        assert f"and {count} without" in str(summary) and f"and {count} without" in page
+    none = explainer.explain_many(train[:3], tau=1000).summary()
+    assert sum(own.unexplained for own in none.values()) == 3 and "0 rows with" in str(none)
+
+
+def test_a_phrase_that_is_another_features_name_is_shared_with_it(explainer, train):
+    records = explainer.explain_many(train[:20], wording={"area": "radius"})
+    assert any("area" in record.features for record in records)
+    for record in records:
+        assert ("area" in record.features) == ("radius" in record.features)
+    for decision in records.summary().values():
+        assert all(reason.appears <= decision.rows for reason in decision.reasons)
+
+
+@pytest.mark.parametrize("ids", [[7.0, 2.5, 1e22], [True, False, True], ["7", "7.0", "07"]])
+def test_an_id_finds_its_row_through_a_text_file(ids, explainer, train, tmp_path):
+    rows, table, out = train[:3].assign(case=ids), tmp_path / "rows.csv", tmp_path / "out.csv"
+    rows.to_csv(table, index=False)
+    records = explainer.explain_many(rows, id="case")
+    records.save(out)
+    for given, beside in ((out, rows), (records, table)):
+        verdicts = xenc.verify(EXAMPLES / "model.json", given, rows=beside, id="case")
+        assert [(own.verdict, own.message) for own in verdicts] == [("re-solved", None)] * 3
+
+
+def test_an_order_without_effects_is_not_passed_in_silence(explainer, train):
+    record = explainer.explain(train[:1], kind="principal", reference=train).to_dict()
+    assert len(record.pop("effects")) > 1
+    record |= {"features": record["features"][::-1], "values": record["values"][::-1]}
+    (verdict,) = xenc.verify(EXAMPLES / "model.json", [record], rows=train[:1], reference=train)
+    assert verdict.unchecked == ["the order of its reasons"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet", "jsonl"])
+def test_a_flat_file_is_not_taken_for_records(suffix, explainer, train, tmp_path):
+    path = tmp_path / f"notices.{suffix}"
+    for options in ({}, {"tau": 1000}):
+        explainer.explain_many(train[:2], **options).save(path, flat=True)
+        for command in (xenc.verify, xenc.report):
+            with pytest.raises(xenc.TableError, match=r"the flat output.*without `flat=`$"):
+                command(EXAMPLES / "model.json", path)

@@ -151,6 +151,32 @@ def test_the_library_reproduces_every_precision(fitted):
         assert record.precision == same.mean() > record.base
 
 
+def test_the_library_reproduces_every_precision_at_a_confidence(fitted):
+    estimator, model, reference, regression = fitted
+    if regression:
+        pytest.skip("a regression has no probabilities")
+    rows, wanted = applicants(12, 1)[0], 0.53
+    records = principal(model, rows, reference, size=2, confidence=wanted)
+    measured = [record for record in records if record.status == "measured"]
+    assert measured
+
+    def counted(record, names):
+        table = reference.copy()
+        for name in names:
+            table.loc[:, name] = rows[name][record.row]
+        return (estimator.predict_proba(table)[:, record.prediction] >= wanted).mean()
+
+    for record in measured:
+        assert record.precision == counted(record, record.features)
+        assert record.base == counted(record, [])
+    verdicts = xenc.verify(model, records, rows=rows, reference=reference)
+    for record in measured:
+        assert (verdicts[record.row].verdict, verdicts[record.row].unchecked) == ("recounted", [])
+    for least in (0.9, 1.0):
+        edited = measured[0].to_dict() | {"least_probability": least}
+        assert xenc.verify(model, [edited], reference=reference)[0].verdict == "refused"
+
+
 def test_a_missing_number_has_its_own_effect():
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.integers(0, 6, (200, 2)), columns=["a", "b"], dtype=float)

@@ -123,6 +123,9 @@ def _note(record: Explanation) -> str | None:
     notes = [record.message, *phrases.caveats(record)]
     if not record.features and record.message is None:
         notes.insert(0, phrases.reason(record))
+    is_forced = record.status == "proved" and record.kind in ("abductive", "minimum", "inflated")
+    if is_forced and phrases.is_regression(record):
+        notes.append("what is proved is a prediction as close as was asked, and not this very one")
     return "; ".join(filter(None, notes)) or None
 
 

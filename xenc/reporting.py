@@ -145,9 +145,10 @@ def _page(model: Model, entries: list[_Entry], *, solved_again: bool) -> str:
         unnamed=sum(not entry.verified and entry.record.model is None for entry in entries),
         mean_size=f"{sum(sizes) / max(len(sizes), 1):.1f}",
         mean_precision=numerals.percent(statistics.fmean(precisions)) if precisions else None,
+        counted=sorted({phrases.counted(own) for own in reasons if phrases.is_measured(own)}),
         any_proved=bool(proved),
         feature_count=len(model.features),
-        decisions=summarise(reasons, importance).values(),
+        decisions=summarise(records, importance).values(),
         by_importance=any(record.features and record.effects is None for record in reasons),
     )
 

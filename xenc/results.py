@@ -25,6 +25,10 @@ from xenc_schemas.errors import TableError, UsageError, naming
 
 SUFFIXES = (".jsonl", ".csv", ".parquet")
 Lines = Callable[[], Iterable[bytes]]
+_FLAT = (
+    "the flat output, which is for reading and lacks most of each record; "
+    "give the records, saved as .jsonl, .csv or .parquet without `flat=`"
+)
 _AS_JSON = b"xenc.json_columns"
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+([eE][-+]?\d+)?")
 #: Text that a spreadsheet would not run as a formula, and that cannot be taken for a JSON string.
@@ -139,16 +143,27 @@ def _write_parquet(
 def read(path: Path) -> Iterator[Any]:
     """Each record as plain data; for a line that is not JSON, the error."""
     with naming(path):
+        if path.suffix.lower() == ".xlsx":
+            raise TableError(f"a workbook holds only {_FLAT}")
         try:
             if path.suffix.lower() == ".csv":
-                yield from _read_csv(path)
+                yield from map(_not_flat, _read_csv(path))
                 return
             reader = _read_parquet if path.suffix.lower() == ".parquet" else _read_lines
             with path.open("rb") as file:
-                yield from reader(file)
+                yield from map(_not_flat, reader(file))
         except (OSError, ValueError) as cause:
             reason = getattr(cause, "strerror", None) or cause
             raise TableError(f"{reason}; check the file") from None
+
+
+def _not_flat(record: Any) -> Any:
+    """Every flat line has a first reason, or else a note that says why it has none."""
+    if not isinstance(record, dict) or "features" in record:
+        return record
+    if "reason_1" in record or {"status", "note"} <= record.keys():
+        raise TableError(f"it holds {_FLAT}")
+    return record
 
 
 def _read_lines(file: Any) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 """What the reasons of a batch have in common, for each decision."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
@@ -36,18 +36,25 @@ class SetCount(NamedTuple):
 
 
 class DecisionSummary(NamedTuple):
-    """Both lists start with the commonest. A regression has one, whose `prediction` is None."""
+    """Both lists start with the commonest. A regression has one, whose `prediction` is None.
+
+    The counts are of the `rows` that have a reason. `unexplained` more got the decision too.
+    """
 
     prediction: Value
     rows: int
     reasons: list[ReasonCount]
     sets: list[SetCount]
+    unexplained: int = 0
 
     @property
     def title(self) -> str:
+        rows = _rows(self.rows)
+        if self.unexplained:
+            rows += f" with a reason, and {self.unexplained:,} without"
         if self.prediction is None:
-            return f"All predictions ({_rows(self.rows)})"
-        return f"Predicted {numerals.value(self.prediction)} ({_rows(self.rows)})"
+            return f"All predictions ({rows})"
+        return f"Predicted {numerals.value(self.prediction)} ({rows})"
 
     @property
     def commonest_sets(self) -> list[SetCount]:
@@ -86,10 +93,13 @@ def gives_reason(record: Explanation) -> bool:
     return bool(record.features) or record.status in ("proved", "measured")
 
 
-def summarise(records: Iterable[Explanation], importance: Importance | None) -> Summary:
+def summarise(records: Sequence[Explanation], importance: Importance | None) -> Summary:
+    """A row that the model does not accept has no decision, and is left out."""
+    is_regression = any(map(phrases.is_regression, records))
     by_decision: dict[Value, list[Explanation]] = defaultdict(list)
-    for record in filter(gives_reason, records):
-        by_decision[None if phrases.is_regression(record) else record.prediction].append(record)
+    for record in records:
+        if record.prediction is not None:
+            by_decision[None if is_regression else record.prediction].append(record)
     return Summary(
         (prediction, _of_decision(prediction, by_decision[prediction], importance))
         for prediction in sorted(by_decision, key=lambda own: -len(by_decision[own]))
@@ -101,7 +111,8 @@ def _of_decision(
 ) -> DecisionSummary:
     appears, first, sets = Counter[str](), Counter[str](), Counter[frozenset[str]]()
     codes: dict[str, str | None] = {}
-    for record in records:
+    explained = [record for record in records if gives_reason(record)]
+    for record in explained:
         # The counts need no values in words, which are slow to make.
         reasons = ranked(record, record.features, importance)
         listed = [reason.phrase for reason in reasons]
@@ -113,9 +124,10 @@ def _of_decision(
     place = {phrase: index for index, phrase in enumerate(order)}
     return DecisionSummary(
         prediction,
-        len(records),
+        len(explained),
         [ReasonCount(phrase, codes[phrase], appears[phrase], first[phrase]) for phrase in order],
         [SetCount(tuple(sorted(own, key=place.__getitem__)), n) for own, n in sets.most_common()],
+        len(records) - len(explained),
     )
 
 
@@ -125,6 +137,8 @@ def _rows(count: int) -> str:
 
 def _text_lines(summary: DecisionSummary) -> Iterator[str]:
     yield summary.title
+    if not summary.rows:
+        return
     yield "  appears  first  reason"
     for own in summary.reasons:
         yield f"  {summary.share(own.appears):>7}  {summary.share(own.first):>5}  {own.reason}"

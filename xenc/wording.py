@@ -92,4 +92,9 @@ def _words_by_feature(entries: list[Entry], names: Names) -> dict[int, Words]:
         if feature in words:
             raise TableError(f"{place}: {cells['feature']!r} is listed twice; keep one row")
         words[feature] = Words(cells["phrase"], codes.get(cells["phrase"]), cells["unit"])
+    # A feature that is not listed keeps its name, and so shares any phrase that is that name.
+    phrases = {own.phrase for own in words.values()}
+    for feature, name in enumerate(names.spelt):
+        if feature not in words and name in phrases:
+            words[feature] = Words(name, codes.get(name))
     return words

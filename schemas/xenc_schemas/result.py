@@ -49,7 +49,8 @@ class Explanation(Record, frozen=True):
     within the `terms` costs less than `lower_bound`.
 
     `precision` and `base` are shares of a reference table's `reference_rows`, and `effects` has a
-    number for each of `features`. They are measured on that table, and not proved.
+    number for each of `features`. They are measured on that table, and not proved. A row of it
+    counts only if it meets the `claim`, and gives the class the `least_probability`.
     """
 
     row: int
@@ -72,6 +73,7 @@ class Explanation(Record, frozen=True):
     base: float | None = None
     effects: list[float] | None = None
     reference_rows: int | None = None
+    least_probability: float | None = None
     wording: dict[str, Words] | None = None
     coverage: int | None = None
     cost: float | None = None

@@ -101,14 +101,20 @@ def is_measured(record: Explanation) -> bool:
     return record.kind == "principal" and record.precision is not None
 
 
+def counted(record: Explanation) -> str:
+    """What the reference rows do that count toward a measured record's precision."""
+    if is_regression(record):
+        return "get a prediction as close as was asked"
+    if record.least_probability is not None:
+        return f"get the same decision at a probability of {record.least_probability} or more"
+    if record.claim is not None:
+        return "get the same decision and meet its threshold"
+    return "get the same decision"
+
+
 def _sharing(record: Explanation, when: str) -> str:
     """The record's precision in words."""
-    outcome = "get the same decision"
-    if is_regression(record):
-        outcome = "get a prediction as close as was asked"
-    elif record.claim is not None:
-        outcome += " and meet its threshold"
-    return f"{percent(record.precision or 0)} of the reference rows {outcome} {when}"
+    return f"{percent(record.precision or 0)} of the reference rows {counted(record)} {when}"
 
 
 def effect(record: Explanation) -> str:
@@ -221,11 +227,16 @@ def caveats(record: Explanation) -> list[str]:
     notes = recourse(record)
     if record.kind == "contrastive" and record.features and record.claim is not None:
         notes.append(f"then {effect(record)}")
+    has_threshold = record.claim is not None or record.least_probability is not None
+    if is_measured(record) and record.features and has_threshold:
+        notes.append(f"precision counts the rows that {counted(record)}")
     if record.widened:
         notes.append(widening(record))
     if record.limits:
         notes.append(limits(record.limits))
-    if record.avoid:
+    if record.avoid and record.kind == "principal":  # a search, which proves no need
+        notes.append(f"named only if the search fell short without: {', '.join(record.avoid)}")
+    elif record.avoid:
         notes.append(f"named only where needed: {', '.join(record.avoid)}")
     return notes
 

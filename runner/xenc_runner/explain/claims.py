@@ -131,6 +131,13 @@ def _confidence_atoms(decision: Decision, wanted: float, outcome: int, exact: Ex
     return atoms
 
 
+def is_softmax(decision: Decision) -> bool:
+    """Whether a class's probability depends on every score, so that no atoms say it exactly."""
+    if decision.task != "multiclass" or not has_probabilities(decision):
+        return False
+    return decision.link not in ("probability", "sigmoids", "formula")
+
+
 def _level(wanted: float, own: Fraction) -> Fraction:
     """A typed probability may mean its decimal, its double, or 1 less the other class's double.
 

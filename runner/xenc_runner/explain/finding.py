@@ -35,6 +35,8 @@ class Finding:
     precision: float | None = None
     base: float | None = None
     effects: Floats | None = None
+    #: The probability that a row of the table needed to count, where the claim cannot say it.
+    least_probability: float | None = None
     #: The kept features in the record's order, if that is not the columns'.
     ranking: Ints | None = None
     recourse: Recourse | None = None

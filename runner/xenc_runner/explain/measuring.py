@@ -1,5 +1,6 @@
 """What a reference table says of a row: the precision of a set of features, and their effects."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache, reduce
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from xenc_encoder.decision import class_claim, probabilities
 from xenc_runner.core.family import Family
 from xenc_runner.core.margins import margins
 from xenc_runner.core.point import Point
@@ -49,7 +51,7 @@ class Population:
         )
         self.limits = lru_cache(maxsize=256)(self._limits)
         #: The count with no feature kept, which rows with one claim share.
-        self.base_counts: dict[tuple[int, Claim], int] = {}
+        self.base_counts: dict[tuple[int, Claim, float | None], int] = {}
 
     def _limits(self, claim: Claim) -> list[tuple[Direction, float, float]]:
         """For each atom, a score below which it surely breaks, and one above which it holds."""
@@ -90,10 +92,21 @@ def _along(scores: Floats, direction: Direction) -> Floats:
 
 
 class Measurer:
-    """Measures one row, and its claim, against a population."""
+    """Measures one row, and its claim, against a population.
 
-    def __init__(self, population: Population, row: Point, outcome: int, claim: Claim) -> None:
+    Under a softmax, the claim may be joined by a `least_probability` of the row's class.
+    """
+
+    def __init__(
+        self,
+        population: Population,
+        row: Point,
+        outcome: int,
+        claim: Claim,
+        least_probability: float | None = None,
+    ) -> None:
         self.population, self.row, self.outcome, self.claim = population, row, outcome, claim
+        self.least_probability = least_probability
         self._limits = population.limits(claim)
         # Each edge allows for the estimates' error, on the side that judges an exact tie rightly.
         error = population.mixer.error(row)
@@ -105,7 +118,17 @@ class Measurer:
     def margins(self, kept: Mask, count: int) -> Floats:
         """For each set and each of the first rows, about how far their mix is within the claim."""
         scores = self.population.mixer.estimates(self.row, kept, count)
-        return reduce(np.minimum, (_along(scores, own) - edge for own, edge in self._edges))
+        gaps = [_along(scores, direction) - edge for direction, edge in self._edges]
+        if self.least_probability is not None:
+            gaps.append(self._spare_lead(scores, self.least_probability))
+        return reduce(np.minimum, gaps)
+
+    def _spare_lead(self, scores: Floats, least_probability: float) -> Floats:
+        """How far the class's own score may fall before its probability is too low."""
+        slope = self.population.problem.model.decision.slope
+        rivals = np.logaddexp.reduce(slope * np.delete(scores, self.outcome, axis=0), axis=0)
+        log_odds = math.log(least_probability) - math.log1p(-least_probability)
+        return np.asarray(scores[self.outcome] - (rivals + log_odds) / slope)
 
     def count(self, kept: Mask) -> int:
         """Exactly how many of the table's rows meet the claim once they take the kept values."""
@@ -124,6 +147,12 @@ class Measurer:
             along = _along(scores, direction)
             surely.append(along > high + error + 2.0**-50 * abs(high))
             maybe.append(along >= low - error - 2.0**-50 * abs(low))
+        if self.least_probability is not None:
+            spare = self._spare_lead(scores, self.least_probability)
+            # Near 1, a rounded probability stands for a wide run of scores.
+            doubt = error + 2.0**-40 / (1 - self.least_probability)
+            surely.append(spare > doubt)
+            maybe.append(spare >= -doubt)
         meet = reduce(np.logical_and, surely)
         return meet, np.flatnonzero(reduce(np.logical_and, maybe) & ~meet)
 
@@ -142,6 +171,9 @@ class Measurer:
                 point = Point(cells[index], numbers[index])
                 surely[index] = not any(scorer.breaks(point, atom) for atom in beyond_class)
             meet &= surely
+        if self.least_probability is not None:
+            own = probabilities(scorer.problem.model.decision, scores.exact)[:, self.outcome]
+            meet &= own >= self.least_probability
         return meet
 
     def is_met_by_row(self) -> bool:
@@ -149,7 +181,8 @@ class Measurer:
         return bool(self._meet_claim(self.row.cells[None], self.row.numbers[None])[0])
 
     def base_count(self) -> int:
-        known, key = self.population.base_counts, (self.outcome, self.claim)
+        known = self.population.base_counts
+        key = (self.outcome, self.claim, self.least_probability)
         if key not in known:
             if len(known) >= 1024:  # a regression has a new claim for every row
                 known.clear()
@@ -210,4 +243,9 @@ def measurer_for(case: Case, request: Request) -> Measurer:
         else:
             population = Population(case.family, request.reference.numbers, case.together)
         last = _prepared[case.family] = _Prepared(request, content, population)
+    decision = last.population.problem.model.decision
+    if request.confidence is not None and claims.is_softmax(decision):
+        # The case's claim is only sufficient for the confidence, so it would count too few rows.
+        claim = class_claim(decision, case.outcome)
+        return Measurer(last.population, case.row, case.outcome, claim, request.confidence)
     return Measurer(last.population, case.row, case.outcome, case.claim)

@@ -39,7 +39,8 @@ def find(case: Case, request: Request) -> Finding:
     return Finding(
         status=status,
         kept=search.features(subset),
-        claim=case.claim,
+        claim=measurer.claim,
+        least_probability=measurer.least_probability,
         message=message,
         ranking=np.nonzero(search.units[ranked_units])[1],
         effects=measurer.by_feature(effects),

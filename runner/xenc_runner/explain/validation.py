@@ -74,7 +74,7 @@ def _measuring_faults(request: Request) -> Iterator[str]:
     if request.size is not None and request.size < 1:
         yield "`size=` is the most reasons to give: 1 or more"
     if request.precision is not None and not 0 < request.precision <= 1:
-        yield "`precision=` is a share of the reference's rows: 0 to 1, as in 0.95"
+        yield "`precision=` is a share of the reference's rows: above 0 and up to 1, as in 0.95"
     if "precision" in KINDS[request.kind].options:
         measured = f'`kind="{request.kind}"` is measured and not proved'
         if request.certify:

@@ -131,13 +131,13 @@ class Recorder:
 
     def _measurements(self, request: Request, finding: Finding) -> dict[str, Any]:
         assert request.reference is not None
-        names = self.scored.rows.names
         return {
             "domain": None,
             "precision": finding.precision,
             "base": finding.base,
             "reference_rows": len(request.reference.numbers),
-            "avoid": [names[feature] for feature in request.avoid] or None,
+            "least_probability": finding.least_probability,
+            "avoid": self._avoided(request),
         }
 
     def limits(self, case: Case) -> dict[str, StatedRange] | None:

@@ -54,7 +54,7 @@ class Recounter:
             agrees = stated is None or math.isclose(stated, count / size, rel_tol=1e-12)
             require(agrees, f"its {field} is {count / size} ({count} of {size}), not {stated}")
         checked = {"features", "values", "status", "kind", "claim", "together"}
-        return checked | {"precision", "base", "reference_rows"}
+        return checked | {"precision", "base", "reference_rows", "least_probability"}
 
     def effects(self, record: Explanation, row: Point) -> None:
         """Raises Refusal unless they are the row's."""
@@ -73,7 +73,11 @@ class Recounter:
     def _measurer(self, record: Explanation, row: Point) -> Measurer:
         together = tuple(tuple(self._positions(group)) for group in record.together or ())
         outcome = self._outcome(record)
-        return Measurer(self._population(together), row, outcome, self._claim(record, outcome))
+        claim, least = self._claim(record, outcome), record.least_probability
+        if least is not None:
+            is_possible = claims.is_softmax(self.decision) and 0 < least < 1
+            require(is_possible, "its least probability does not suit this model")
+        return Measurer(self._population(together), row, outcome, claim, least)
 
     def _new_population(self, together: tuple[tuple[int, ...], ...]) -> Population:
         groups = [group for group in together if group]

@@ -35,7 +35,8 @@ class Roster:
         self._by_id: dict[str, list[int]] = defaultdict(list)
         for index, own in enumerate(scored.rows.ids or ()):
             if own is not None:
-                self._by_id[_text(own)].append(index)
+                for spelling in _spellings(own):
+                    self._by_id[spelling].append(index)
 
     def row_of(self, given: Stated) -> OwnRow:
         """Raises Refusal if the record has no row, is its row's second, or misstates it."""
@@ -67,9 +68,10 @@ class Roster:
 
     def _row_with_id(self, record: Explanation) -> int:
         """Where several rows share the id, the record's own place tells them apart."""
-        rows = self._by_id.get(_text(record.id))
-        if not rows:
+        known = [spelling for spelling in _spellings(record.id) if spelling in self._by_id]
+        if not known:
             raise Refusal(f"no row of the table has the id {record.id!r}")
+        rows = self._by_id[known[0]]
         if record.row in rows:
             return record.row
         return next((index for index in rows if not self._has_record[index]), rows[0])
@@ -150,6 +152,14 @@ def _text(label: Value) -> str:
     if isinstance(label, float) and label.is_integer():
         return str(int(label))
     return str(label)
+
+
+def _spellings(row_id: Value) -> list[str]:
+    """The ways in which text files write an id: 7.0 may be "7.0" or "7", and text is itself."""
+    spellings = [str(row_id), _text(row_id)]
+    if isinstance(row_id, bool):
+        spellings += [str(row_id).lower(), str(row_id).upper()]
+    return list(dict.fromkeys(spellings))
 
 
 def _same(stated: Value, own: Value) -> bool:

@@ -199,6 +199,9 @@ def _unchecked(given: Stated, checked: set[str]) -> list[str]:
     unchecked = [field for field in given.fields if field not in passed]
     if given.record.kind == "minimum":
         unchecked.append("that no smaller or cheaper set suffices")
+    is_ranked = given.record.kind == "principal" and len(given.record.features) > 1
+    if is_ranked and given.record.effects is None:
+        unchecked.append("the order of its reasons")
     return unchecked
 
 
