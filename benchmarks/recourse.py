@@ -15,6 +15,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatch
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -89,14 +90,17 @@ def main() -> None:
 @main.command()
 @click.argument("python")
 @click.argument("tables", nargs=-1, required=True, type=click.Path(True, path_type=Path))
-@click.option("--rows", default=3)
+@click.option("--rows", default=2)
+@timing.only
 @cap
-def ocean(python: str, tables: tuple[Path, ...], rows: int, cap: int) -> None:
+def ocean(python: str, tables: tuple[Path, ...], rows: int, only: str, cap: int) -> None:
     """OCEAN's CP-SAT back end. Both get the same 100 trees, on features with a range of 1."""
     table, ratios = Table("Recourse against OCEAN"), []
     for path in tables:
         data = pd.read_csv(path, sep="\t" if ".tsv" in path.name else ",")
         for kind, depth in SHAPES:
+            if not any(fnmatch(f"{kind}{depth}", pattern) for pattern in only.split(",")):
+                continue
             with tempfile.TemporaryDirectory() as temporary:
                 folder, task = (
                     Path(temporary),

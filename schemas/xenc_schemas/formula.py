@@ -129,6 +129,11 @@ OPERATIONS: dict[str, Callable[[float, Numbers], float]] = {
 }
 
 
+def is_straight(formula: Formula) -> bool:
+    """Whether it is one straight line, but for where a clip keeps it level."""
+    return all(operation.name in ("scale", "standardise", "clip") for operation in formula)
+
+
 def rises(formula: Formula) -> bool:
     """Whether every operation is known, and has numbers with which it never falls."""
     return all(map(_rises, formula))

@@ -28,7 +28,7 @@ from xenc_schemas.certificate import Refutation
 from xenc_schemas.claim import Atom, Claim, Question
 from xenc_schemas.goal import Condition, Goal
 
-#: The cap grows by the first factor whose work a round's mean claim stayed under, and else by the last.
+#: The cap grows by the factor of the first amount of work that a round's mean claim stayed under.
 _GROWTH = ((30_000, 3.0), (1_000_000, 1.7), (math.inf, 1.3))
 _FIRST_CAP = 2.0**-8  # of the least weight
 _WORK_BEFORE_ANY_POINT = 2_000_000  # then a point is sought at any cost, in case work runs out

@@ -86,8 +86,9 @@ class _Tree:
         return cost * (1 - self.tolerance) - 1e-14 * float(self.changes.weights.min())
 
     def lower_bound(self) -> float:
+        """With curves it gives up a little more, so that a checker needs fewer cuts."""
         least = min([self.least_leaf, *(node.floor for node in self.pending)])
-        return least * (1 - CURVE_TOLERANCE) if self.options.curved.any() else least
+        return least * (1 - 4 * CURVE_TOLERANCE) if self.options.curved.any() else least
 
     def grow(self, best: _Incumbent, budget: Budget) -> _Incumbent:
         while self.pending and not budget.exhausted:
@@ -104,7 +105,10 @@ class _Tree:
             self._close(bound, mixture.weights())
             return best
         node = node._replace(floor=max(node.floor, bound))
-        keys = self._mean_keys(mixture)
+        keys, own = self._mean_keys(mixture), self.options.own
+        # The relaxation cannot tell a change of one last digit from none.
+        barely = ~self.options.whole & (np.abs(keys - own) <= np.spacing(np.abs(own)))
+        keys = np.where(barely & (node.low <= own) & (own <= node.high), own, keys)
         if (split := self._split_of_mixture(mixture, keys)) is not None:
             self._branch(node, *split)
             return best
@@ -175,12 +179,13 @@ class _Tree:
                 or self._falls_short(mixture, feature, key)
             ):
                 return feature, min(options.after(feature, key, 1), last)
+        partly_stays = (least < greatest) & ((least == options.own) | (greatest == options.own))
         for quota in self.changes.quotas:
             changed = quota.features & (keys != options.own)
             if changed.sum() > quota.most:
-                for feature in np.flatnonzero(changed & (least < greatest)).tolist():
-                    own, last = float(options.own[feature]), float(greatest[feature])
-                    return feature, min(options.after(feature, max(own, least[feature]), 1), last)
+                for feature in np.flatnonzero(changed & partly_stays).tolist():
+                    own = float(options.own[feature])
+                    return feature, min(options.after(feature, own, 1), float(greatest[feature]))
         return None
 
     def _falls_short(self, mixture: Mixture, feature: int, key: float) -> bool:

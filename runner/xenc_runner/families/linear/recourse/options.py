@@ -19,8 +19,7 @@ from xenc_runner.families.linear.scorer import LinearScorer
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.certificate import MISSING_KEY
 from xenc_schemas.claim import Box, Claim
-
-_STRAIGHT_OPERATIONS = {"scale", "standardise", "clip"}
+from xenc_schemas.formula import is_straight
 
 
 class Pieces(NamedTuple):
@@ -63,7 +62,7 @@ class Options:
         features = self.grid.features
         self._has_formula = np.array([bool(own.formula) for own in features])
         self.curved: Mask = self.continuous & np.array(
-            [any(step.name not in _STRAIGHT_OPERATIONS for step in own.formula) for own in features]
+            [not is_straight(own.formula) for own in features]
         )
         self.whole: Mask = changes.region.whole | ~self.continuous
         numbers = np.where(np.isnan(changes.numbers), MISSING_KEY, changes.numbers)

@@ -15,10 +15,12 @@ from xenc_runner.verify.checker.changes import Changes, Move
 from xenc_runner.verify.checker.semantics import Span, Undecided, require
 from xenc_schemas.certificate import MISSING_KEY, Refutation
 from xenc_schemas.claim import Atom, Direction
+from xenc_schemas.formula import evaluate, is_straight
+from xenc_schemas.limits import MAGNITUDE
 
 #: The least that a feature adds to a direction's score, over a span.
 Term = Callable[[int, Span, Direction], Fraction]
-_MOST_CUTS = 100_000
+_MOST_CUTS = 30_000
 
 
 class _Outcome(NamedTuple):
@@ -79,8 +81,8 @@ class Refuter:
         for _ in range(_MOST_CUTS):
             if total > 0 or (total == 0 and is_strict):
                 return True
-            loosest = max(features, key=lambda own: float(own.reached) - float(own.lower))
-            if total + sum(own.reached - own.lower for own in features) < 0 or not loosest.is_loose:
+            loosest = max(features, key=lambda own: own.looseness)
+            if loosest.looseness <= 0 or loosest.looseness * len(features) < -float(total):
                 return False
             total -= loosest.lower
             loosest.cut()
@@ -135,6 +137,21 @@ def _holding_keys(low: float, high: float, *, whole: bool) -> Iterator[tuple[flo
         yield low, high
 
 
+def _may_bend(move: Move, low: float, high: float) -> bool:
+    """Whether the feature's formula may be other than straight over a piece or its overshoot."""
+    formula = move.feature.formula
+    if not formula or low == high:
+        return False
+    if not is_straight(formula):
+        return True
+    least, greatest = evaluate(formula, -MAGNITUDE), evaluate(formula, MAGNITUDE)
+    for ends in ((low, high), (move.overshot(low), move.overshot(high))):
+        first, last = (evaluate(formula, end) for end in ends)
+        if first != last and not least < first < last < greatest:
+            return True
+    return False
+
+
 def _weighed(
     shares: list[Fraction], cost_weight: Fraction, charge: Fraction, outcome: _Outcome
 ) -> Fraction:
@@ -145,7 +162,7 @@ def _weighed(
 class _Least:
     """The least that a feature adds to a leaf's sum lies from `lower` to `reached`.
 
-    Without a formula the sum is concave along a piece, so it is least at an end. With one, cost and
+    Along a straight piece the sum is concave, so it is least at an end. Along any other, cost and
     terms are each monotone, so their best cases bound it, and cutting the piece tightens that.
     """
 
@@ -161,14 +178,11 @@ class _Least:
         self._heap: list[tuple[Fraction, float, float]] = []
         for piece in pieces:
             self._add(*piece)
+        self.looseness = float(self.reached - self.lower)
 
     @property
     def lower(self) -> Fraction:
         return self._heap[0][0]
-
-    @property
-    def is_loose(self) -> bool:
-        return self.lower < self.reached
 
     def cut(self) -> None:
         _, low, high = heapq.heappop(self._heap)
@@ -176,12 +190,13 @@ class _Least:
         for half in ((low, middle), (math.nextafter(middle, math.inf), high)):
             for piece in _holding_keys(*half, whole=self._move.allowed.whole):
                 self._add(*piece)
+        self.looseness = float(self.reached - self.lower)
 
     def _add(self, low: float, high: float) -> None:
         first, last = self._outcome(low), self._outcome(high)
         least = min(self._weigh(first), self._weigh(last))
         self.reached = min(self.reached, least)
-        if self._move.feature.formula:
+        if _may_bend(self._move, low, high):
             terms = tuple(map(max, first.terms, last.terms))
             least = self._weigh(_Outcome(min(first.cost, last.cost), first.changed, terms))
         heapq.heappush(self._heap, (least, low, high))
