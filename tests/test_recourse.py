@@ -207,7 +207,11 @@ def test_that_no_change_overturns_it_is_certified(example):
 def test_little_effort_leaves_a_true_change_and_a_true_bound(example):
     model, _ = example
     explain = partial(
-        xenc.Explainer(model).explain_many, EXAMPLES / "rows.csv", kind="recourse", max_changes=2
+        xenc.Explainer(model).explain_many,
+        EXAMPLES / "rows.csv",
+        kind="recourse",
+        max_changes=2,
+        count=2,
     )
     unfinished = 0
     for effort in (0.001, 0.01, 0.03, 0.1, 1):
