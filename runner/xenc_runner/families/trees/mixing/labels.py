@@ -52,7 +52,7 @@ def label_leaves(forest: Forest) -> Labels | None:
     misses = forest.extremes(np.abs(labels * unit - heights))[1]
     error = np.bincount(forest.outputs, misses, outputs).max()
     offsets = np.bincount(forest.outputs, least, outputs) + forest.ensemble.bias
-    return Labels(labels, unit, offsets, float(error))
+    return Labels(labels, unit, offsets.astype(float), float(error))
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,7 @@ def _aligned(lines: int, length: int, dtype: Any) -> Array:
     size = lines * length * np.dtype(dtype).itemsize
     memory = np.zeros(size + _CACHE_LINE, dtype=np.uint8)
     start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(lines, length)
+    return np.reshape(memory[start : start + size].view(dtype), (lines, length))
 
 
 class TreeMixer(Mixer):
@@ -60,7 +60,7 @@ class TreeMixer(Mixer):
     def scores(self, row: Point, kept: Mask, counts: Ints) -> Floats:
         sums = self._bias[None].repeat(counts.sum(), axis=0)
         add_mixed(self._mixing, row.cells, kept, counts, sums)
-        return np.ascontiguousarray(sums.T) / self._divisor
+        return np.ascontiguousarray(sums.T / self._divisor)
 
     def rounding(self, row: Point) -> float:
         return self._rounding
