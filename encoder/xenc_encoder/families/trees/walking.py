@@ -17,7 +17,7 @@ def library_scores(forest: Forest, cells: Ints) -> Floats:
     sums: Array = np.tile(np.array(bias, dtype=ensemble.arithmetic), (len(cells), 1))
     for output, leaves in zip(ensemble.outputs, _leaves_reached(forest, cells), strict=True):
         sums[:, output : output + values.shape[1]] += values[leaves]
-    return np.asarray(sums, dtype=float) / ensemble.divisor
+    return np.asarray(sums.astype(float) / ensemble.divisor)
 
 
 def _leaves_reached(forest: Forest, cells: Ints) -> Ints:
