@@ -10,7 +10,7 @@ import numpy as np
 
 from xenc_encoder.families.trees.forest import Forest
 from xenc_encoder.problem import Problem
-from xenc_runner.core.budget import Budget
+from xenc_runner.core.budget import WORK_OF_AN_EFFORT, Budget
 from xenc_runner.families.trees import memory
 from xenc_runner.families.trees.integers import IntegerLeaves
 from xenc_runner.families.trees.kernels.layout import (
@@ -24,7 +24,7 @@ from xenc_runner.families.trees.kernels.search import EXHAUSTED, FOUND, FULL, PA
 from xenc_schemas.base import Array, Ints, Mask
 from xenc_schemas.claim import DOWN, UP, Claim, Direction
 
-_WORK_A_SECOND, _SLICE_SECONDS = 2e8, 0.05
+_WORK_A_SECOND, _SLICE_SECONDS = 1000 * WORK_OF_AN_EFFORT, 0.05
 _NO_TARGET = np.zeros(0, dtype=TARGET)
 #: The thresholds of a target that no score breaks.
 UNBREAKABLE = (-1, -1, -1)

@@ -56,7 +56,7 @@ CLOSED, SHORT, TIED, TIED_EXACTLY = range(4)  # how an ascent ended; see `_ascen
 ROOT_PATIENCE, CHILD_PATIENCE, MOST_STEPS = 3, 2, 24
 STRIDE_DECAY, OVERSHOOT = 0.7, 0.3
 # Children take shorter steps if an ascent ended lower than it began, lest the prices run away.
-SHORTER, LONGER = 0.85, 1.03
+SHORTER, LONGER = 0.95, 1.03
 
 
 @entry
