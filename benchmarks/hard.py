@@ -3,6 +3,7 @@
 Each NAME.json is explained with default options on the rows of NAME.rows.csv, in a process of its
 own. Times are seconds of CPU a row. The ratio is over the rows that the older checkout began; a
 count such as `4+` says that the cap stopped it in the fifth, so that ratio is a lower bound.
+The older checkout must be able to read the models, so save them with it.
 """
 
 import json
