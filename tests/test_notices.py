@@ -9,7 +9,7 @@ from pathlib import Path
 import openpyxl
 import pandas as pd
 import pytest
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import xenc
 from conftest import EXAMPLES, rendered
@@ -314,3 +314,15 @@ def test_a_flat_file_is_not_taken_for_records(suffix, explainer, train, tmp_path
         for command in (xenc.verify, xenc.report):
             with pytest.raises(xenc.TableError, match=r"the flat output.*without `flat=`$"):
                 command(EXAMPLES / "model.json", path)
+
+
+def test_a_change_that_keeps_a_confidence_is_not_said_to_lose_it(train):
+    frame = train[["radius", "texture", "smoothness"]]
+    frame = (frame - frame.mean()) / frame.std()
+    estimator = LogisticRegression().fit(frame, pd.qcut(frame.sum(axis=1), 3, labels=False))
+    with xenc.Explainer(xenc.load(estimator, data=frame)) as explainer:
+        records = explainer.explain_many(frame[:20], kind="contrastive", confidence=0.6)
+    changed = [record for record in records if record.witness]
+    assert changed
+    for record in changed:
+        assert "no longer met" not in str(record) and "falls below its bound" in str(record)

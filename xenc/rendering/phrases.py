@@ -97,6 +97,15 @@ def is_regression(record: Explanation) -> bool:
     return isinstance(record.prediction, float) and sides == {UP, DOWN}
 
 
+def _bounds_leads(record: Explanation) -> bool:
+    """Whether its threshold is on leads over other classes.
+
+    Such bounds suffice for a confidence, but a case that misses one may still have the confidence.
+    """
+    beyond_class = (atom for atom in record.claim or () if not atom.library)
+    return any(atom.plus is not None and atom.minus is not None for atom in beyond_class)
+
+
 def is_measured(record: Explanation) -> bool:
     return record.kind == "principal" and record.precision is not None
 
@@ -123,6 +132,11 @@ def effect(record: Explanation) -> str:
         return "the decision changes"
     if is_regression(record):
         return "the prediction moves further than was allowed"
+    if _bounds_leads(record):
+        return (
+            "a lead over another class falls below its bound, "
+            "though the decision and its probability may stand"
+        )
     return "the threshold is no longer met, though the decision may stand"
 
 
@@ -142,6 +156,8 @@ def introduction(record: Explanation, decision: Decision | None = None) -> str:
     outcome = "gets the same decision"
     if is_regression(record):
         aim, outcome = "a prediction that close", "gets a prediction as close as was asked"
+    elif _bounds_leads(record):
+        aim = "the prediction and the bounds on its leads over other classes"
     if record.status == "refuted":
         return f"These conditions do not force {aim}:"
     if record.status in _UNPROVED:

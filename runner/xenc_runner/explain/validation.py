@@ -46,7 +46,7 @@ def _range_faults(request: Request) -> Iterator[str]:
     if not 0 <= (request.alpha or 0) < math.inf:
         yield "`alpha=` is a fraction of the row's distance: 0 to 1"
     if request.confidence is not None and not 0 < request.confidence <= 1:
-        yield "`confidence=` is a probability: 0 to 1"
+        yield "`confidence=` is a probability: above 0 and up to 1"
     if request.timeout is not None and not request.timeout > 0:
         yield "`timeout=` is a positive number of seconds"
     if not request.effort > 0:
