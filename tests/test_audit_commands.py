@@ -59,6 +59,8 @@ def test_the_page_shows_each_property_as_text(run, spec):
     page = Path("audit.html").read_text()
     assert page.count("<section") == 4 and 'class="changed"' in page
     assert "&lt;b&gt;large" in page and "<b>large" not in page
+    run("audit", "model.json", "--spec", spec, "--data", "train.csv", "-o", "audit.html", status=1)
+    assert "never missing</td>" in Path("audit.html").read_text()
 
 
 @pytest.mark.parametrize(

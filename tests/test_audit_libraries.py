@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost as xgb
-from sklearn import ensemble, linear_model, preprocessing
+from sklearn import datasets, ensemble, linear_model, preprocessing
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -175,6 +175,14 @@ def test_a_multiple_of_a_linear_model_predicts_alike():
     assert record.status == "refuted" and one.predict(case) != twice.predict(case)
 
 
+def test_two_wide_linear_models_that_barely_differ_are_told_apart():
+    table, target = datasets.make_classification(400, 120, random_state=0)
+    old, new = (linear_model.LogisticRegression(C=C).fit(table, target) for C in (1, 1.001))
+    record = certified(xenc.load(new, data=table), old, effort=300)
+    case = [list(record.witness.values())]
+    assert new.predict(case) != old.predict(case)
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_confidence_is_the_librarys_own_probability(classes):
     for estimator in estimators(classes)[::2]:
@@ -211,3 +219,25 @@ def test_a_limit_leaves_true_bounds(limit):
     assert whole.worst_bound is None and short.status == "unfinished"
     assert short.worst <= whole.worst < short.worst_bound
     assert "limit was reached" in short.message
+
+
+@pytest.mark.parametrize("low", [-1, 0], ids=["at the bound", "beyond the bound"])
+def test_a_sentinel_of_one_model_is_a_number_to_the_other(low):
+    frame = pd.DataFrame({"x": [-1.0, 0, 1, 2, 3] * 8})
+    target = (frame["x"] >= 1).astype(int)
+    imputing = make_pipeline(
+        SimpleImputer(missing_values=-1), linear_model.LogisticRegression(C=99)
+    )
+    tree = ensemble.RandomForestClassifier(3, random_state=0).fit(frame, target)
+    imputing.fit(frame[frame["x"] >= 0], target[frame["x"] >= 0])
+    whole = {"high": 3, "integer": True}
+    models = [
+        xenc.load(imputing, domain={"x": whole | {"low": low}}),
+        xenc.load(tree, domain={"x": whole | {"low": -1, "missing": False}}),
+    ]
+    differing = np.flatnonzero(imputing.predict(frame) != tree.predict(frame)).tolist()
+    assert differing == list(range(0, 40, 5))
+    for own, other in (models, models[::-1]):
+        assert certified(own, other).witness == {"x": -1}
+        assert certified(own, other, rows=frame).failing_rows == differing
+        assert certified(own, other, when="x >= 0").status == "proved"

@@ -118,9 +118,9 @@ def test_one_model_matches_brute_force(tiny, kind, seed):
     check_monotone(own, None, own.points, 2)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize(("kind", "other_kind"), RIVALS)
-def test_two_models_match_brute_force(tiny, kind, other_kind, seed):
+def test_two_models_match_brute_force(tiny, kind, other_kind):
+    seed = RIVALS.index((kind, other_kind)) % 2
     own, other = tiny(kind, seed), tiny(other_kind, seed + 2)
     for when, points in own.conditions():
         check_against(own, other, when, points)

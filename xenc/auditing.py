@@ -138,8 +138,8 @@ class Plan:
             yield Audit(name=asked.name, property=statement(asked.property), **fields)
 
     def collect(self, records: Sequence[Audit]) -> Audits:
-        sources = {own.problem.fingerprint: own.record.source for own in self.models}
-        return Audits(records, sources, self.inputs)
+        distinct = {own.problem.digest: own for own in self.models}
+        return Audits(records, list(distinct.values()), self.inputs)
 
     def worded(self) -> list[tuple[Auditor, str]]:
         return [(auditor, statement(auditor.asked)) for auditor in self.auditors]

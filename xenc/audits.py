@@ -10,7 +10,7 @@ import msgspec
 
 from xenc import pages, results
 from xenc.extras import optional
-from xenc.model import PathLike
+from xenc.model import Model, PathLike
 from xenc.numerals import value
 from xenc.rendering import audits as words
 from xenc_encoder.files import write_file
@@ -34,16 +34,16 @@ class Audit(audit.Audit, frozen=True, kw_only=True):
 
 
 class Audits(list[Audit]):
-    """One record a property. `sources` names each model by its fingerprint."""
+    """One record a property. `models` are the one audited, and any that it was compared with."""
 
     def __init__(
         self,
         records: Iterable[Audit] = (),
-        sources: dict[str, str] | None = None,
+        models: Sequence[Model] = (),
         inputs: Sequence[Path] = (),
     ) -> None:
         super().__init__(records)
-        self._sources, self._inputs = sources or {}, inputs
+        self._models, self._inputs = models, inputs
 
     @property
     def proved(self) -> bool:
@@ -71,7 +71,7 @@ class Audits(list[Audit]):
             data={},
             records=self,
             statuses=Counter(record.status for record in self),
-            sources=self._sources,
+            models=[(own.problem.fingerprint, own.record) for own in self._models],
             words=words,
             value=value,
         )

@@ -44,7 +44,7 @@ class PropertyReader:
         """Those of the keywords, then those of the spec, which must meet `when` as well."""
         given = {key: own for key, own in keywords.items() if key in _KEYS and own is not None}
         when = self._conditions(given.get("when"), {})
-        found = []
+        found: list[Asked] = []
         if spec is None or given.keys() - {"when"}:
             found += self._properties(given, when)
         if spec is not None:
@@ -78,7 +78,8 @@ class PropertyReader:
         shared: dict[str, Any] = {"when": {names[f]: when[f].stated() for f in sorted(when)}}
         within, tau, confidence = (_number(given, key) for key in _QUALIFIERS[:3])
         of = None if "of" not in given else self._label("of", given["of"], self.model.classes)
-        thresholds, scores = {"tau": tau, "confidence": confidence}, {"within": within, "of": of}
+        thresholds: dict[str, Any] = {"tau": tau, "confidence": confidence}
+        scores: dict[str, Any] = {"within": within, "of": of}
         # An option that no property takes is given to one anyway, whose validation then says why.
         if not given.keys() & set(KINDS[1:]):
             thresholds |= scores
@@ -96,13 +97,15 @@ class PropertyReader:
             found.append(Asked(name, Property(ignores=ignored, **shared, **scores)))
         for key in ("increasing", "decreasing"):
             for feature in self._features(given, key) if key in given else ():
-                found.append(Asked(name, Property(**{key: names[feature]}, **shared, **scores)))
+                raised: dict[str, Any] = {key: names[feature]}
+                found.append(Asked(name, Property(**raised, **shared, **scores)))
         if "against" in given:
             other = self.load_other(given["against"])
             compared = Property(against=other.problem.fingerprint, **shared, **scores)
             found.append(Asked(name, compared, other))
         for asked in found:
-            validate(asked.property, self.model.record, asked.other and asked.other.record)
+            other_record = None if asked.other is None else asked.other.record
+            validate(asked.property, self.model.record, other_record)
             yield asked
 
     def _features(self, given: Keywords, key: str) -> tuple[int, ...]:

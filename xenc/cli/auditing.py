@@ -1,6 +1,7 @@
 """The command that audits a whole model."""
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ _SHARED_OPTIONS = ("domain", "data", "threshold", "reject", "missing", "decimal"
 _REPEATABLE = ("when", "ignores", "increasing", "decreasing")
 
 
-def _names(flag: str, text: str) -> Any:
+def _names(flag: str, text: str) -> Callable[[options.Command], options.Command]:
     return click.option(flag, multiple=True, metavar="a,b", help=text)
 
 

@@ -6,9 +6,10 @@ from xenc.conditions import typed_words
 from xenc.numerals import rounded, value
 from xenc_schemas.audit import Audit, Property
 from xenc_schemas.base import Value
+from xenc_schemas.domain import Limits
 from xenc_schemas.ranges import Range
 
-_ROWS_SHOWN = 10
+_ROWS_SHOWN, _SCORES_SHOWN = 10, 8
 
 
 def statement(asked: Property) -> str:
@@ -63,6 +64,22 @@ def worst(record: Audit) -> str:
     return f"{name} {rounded(reached, up=True)}"
 
 
+def limits(own: Limits) -> str:
+    """What a domain allows one feature."""
+    parts = []
+    if own.categories is not None:
+        parts.append(" or ".join(map(value, own.categories)))
+    if own.low is not None:
+        parts.append(f"at least {value(own.low)}")
+    if own.high is not None:
+        parts.append(f"at most {value(own.high)}")
+    if own.integer:
+        parts.append("whole numbers")
+    if own.missing is not None:
+        parts.append("may be missing" if own.missing else "never missing")
+    return ", ".join(parts) or "any value"
+
+
 def headline(record: Audit) -> str:
     return record.property if record.name is None else f"{record.name}: {record.property}"
 
@@ -75,6 +92,8 @@ def changes(record: Audit) -> dict[str, tuple[Value, Value]]:
 
 def outcome(prediction: Value, score: float | list[float] | None) -> str:
     scores = score if isinstance(score, list) else [score]
+    if len(scores) > _SCORES_SHOWN:
+        return value(prediction)
     return f"{value(prediction)} (score {', '.join(f'{own:.7g}' for own in scores)})"
 
 

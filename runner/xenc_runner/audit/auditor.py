@@ -77,7 +77,8 @@ class _Run:
         self.spelt: dict[int, Value] = {}
 
     def fields(self, table: Rows | None) -> dict[str, Any]:
-        meaning, fields = self.meaning, {}
+        meaning = self.meaning
+        fields: dict[str, Any] = {}
         if self.settings.timeout is not None:
             meaning.tools.prepare()
         budget, obligations = self.settings.budget(), meaning.obligations(self.pair.region)

@@ -8,12 +8,10 @@ from collections.abc import Callable
 from fractions import Fraction
 from functools import cached_property, partial
 
-import numpy as np
-
 from xenc_runner.audit import parting, splitting
 from xenc_runner.audit.additive import Additive, Weighted
 from xenc_runner.audit.branching import Closed, Finding, Obligation
-from xenc_runner.audit.descent import descend, judged
+from xenc_runner.audit.descent import balanced, descend, judged
 from xenc_runner.audit.gaps import ask_sum
 from xenc_runner.audit.obligations import Crossing
 from xenc_runner.audit.pair import cell_masks
@@ -61,14 +59,17 @@ class Agreement(Obligation):
             factor, one, other = self._weigher.best(box)
             if self._mixture_holds(box, factor, start):
                 return Closed(Step("direct", factor=str(factor)))
-            if (witness := self._witness_near([one, other], box, budget)) is not None:
+            middle = balanced(pair, self.crossing, box, one, other)
+            if self._differ(middle):
+                return Violated(middle)
+            if (witness := self._witness_near(middle, box, budget)) is not None:
                 return Violated(witness)
         if (test := parting.way_to_parting(self._parting_in(box))) is not None:
             return splitting.by_test(pair, box, test)
         if (feature := splitting.disputed(pair, self.crossing, one, other)) is not None:
             return splitting.apart(pair, box, feature, one, other)
         mixed = pair.second.moved_to(one, pair.second.point(other), box)
-        if (witness := self._witness_near([mixed], box, budget)) is not None:
+        if (witness := self._witness_near(mixed, box, budget)) is not None:
             return Violated(witness)
         return splitting.anywhere(pair, box) or Unknown("two classes are within rounding of a tie")
 
@@ -94,7 +95,8 @@ class Agreement(Obligation):
                     return found
                 if (point := witness_in(found)) is not None:
                     lows[name] = point
-                    if (witness := self._witness_near([point], box, budget)) is not None:
+                    is_promising = self.has_trees or self._differ(point)  # else weighing is better
+                    if is_promising and (witness := self._witness_near(point, box, budget)):
                         return Violated(witness)
                 elif budget.exhausted or not share.exhausted:  # more work would not help
                     stuck = found
@@ -143,14 +145,14 @@ class Agreement(Obligation):
             Additive(self.pair, parts).least(box, start)[0]
         )
 
-    def _witness_near(self, points: list[Point], box: Box, budget: Budget) -> Point | None:
-        """One of these points if its predictions differ, and now and then one found from them."""
-        searching = len(self.steps) % _DESCENT_EVERY == 0
-        for point in points:
-            assert point.numbers is not None
-            differ = judged(self.pair, self.crossing, point.cells[None], point.numbers[None])[1]
-            if np.any(differ):
-                return descend(self.pair, self.crossing, self.region, point, budget)
-            if searching and (found := descend(self.pair, self.crossing, box, point, budget)):
-                return found
+    def _differ(self, point: Point) -> bool:
+        assert point.numbers is not None
+        return bool(judged(self.pair, self.crossing, point.cells[None], point.numbers[None])[1][0])
+
+    def _witness_near(self, point: Point, box: Box, budget: Budget) -> Point | None:
+        """Search from a point if its predictions differ already, and otherwise now and then."""
+        if self._differ(point):
+            return descend(self.pair, self.crossing, self.region, point, budget)
+        if len(self.steps) % _DESCENT_EVERY == 0:
+            return descend(self.pair, self.crossing, box, point, budget.part(0.1))
         return None

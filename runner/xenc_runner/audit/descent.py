@@ -1,19 +1,20 @@
 """Local search for a joint point at which the predictions differ. It proves nothing."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
 
 from xenc_encoder.floats import shortest_between
 from xenc_runner.audit.obligations import Crossing
-from xenc_runner.audit.pair import Pair
+from xenc_runner.audit.pair import Pair, along, with_moves
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.point import Point
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Atom, Box
 
 _MOST_MOVES = 500  # tried in one step
-_MOST_STEPS = 24
+_MOST_STEPS, _MOST_HALVINGS = 24, 64
 _CLEAR_MARGIN = 0.01  # of score; a witness this far past both boundaries needs no more steps
 _NUMBERS_A_CELL = 8
 _WORK_A_TREE, _WORK_A_FEATURE = 4, 100  # of scoring one point
@@ -21,10 +22,7 @@ _WORK_A_TREE, _WORK_A_FEATURE = 4, 100  # of scoring one point
 
 def room(scores: Floats, atoms: Sequence[Atom]) -> Floats:
     """By point, how far the best of some atoms is from failing."""
-    leads = [
-        sum(sign * scores[:, k] for k, sign in atom.direction.terms()) - float(atom.bound)
-        for atom in atoms
-    ]
+    leads = [along(scores, atom.direction) - float(atom.bound) for atom in atoms]
     return np.asarray(np.max(leads, axis=0))
 
 
@@ -50,9 +48,8 @@ def descend(pair: Pair, crossing: Crossing, box: Box, start: Point, budget: Budg
         if is_clear or budget.exhausted or not len(tried):
             break
         budget.spend(len(tried) * (_WORK_A_TREE * trees + _WORK_A_FEATURE * len(cells)))
-        near_cells, near_numbers = (np.tile(own, (len(tried), 1)) for own in (cells, numbers))
-        near_cells[np.arange(len(tried)), features[tried]] = moved_cells[tried]
-        near_numbers[np.arange(len(tried)), features[tried]] = moved_numbers[tried]
+        moves = features[tried], moved_cells[tried], moved_numbers[tried]
+        near_cells, near_numbers = with_moves(Point(cells, numbers), *moves)
         distances, differ = judged(pair, crossing, near_cells, near_numbers)
         if differ.any():
             distances = np.where(differ, distances, np.inf)
@@ -64,6 +61,44 @@ def descend(pair: Pair, crossing: Crossing, box: Box, start: Point, budget: Budg
         if differ[best]:
             found = Point(cells.copy(), numbers.copy())
     return found
+
+
+def balanced(pair: Pair, crossing: Crossing, box: Box, one: Point, other: Point) -> Point:
+    """Go from a point that is low for the first model toward one that is low for the second.
+
+    Features change one after another, until both models are about equally far from the crossing.
+    """
+    assert one.numbers is not None and other.numbers is not None
+    start, end = one.numbers, other.numbers
+
+    def rooms(point: Point) -> list[float]:
+        assert point.numbers is not None
+        return [
+            room(side.scores(point.cells[None], point.numbers[None]).exact, atoms).item()
+            for side, atoms in zip(pair.sides, crossing, strict=True)
+        ]
+
+    def after(count: int) -> Point:
+        taken = np.arange(len(start)) < count
+        return Point(np.where(taken, other.cells, one.cells), np.where(taken, end, start))
+
+    def is_past(count: int) -> bool:
+        first, second = rooms(after(count))
+        return first > second
+
+    feature = bisect_left(range(1, len(start)), True, key=is_past)
+    point = after(feature)
+    assert point.numbers is not None
+    near, far = float(start[feature]), float(end[feature])
+    is_sliding = one.cells[feature] == other.cells[feature] and feature in pair.continuous
+    for _ in range(_MOST_HALVINGS if is_sliding and not np.isnan(near) else 0):
+        middle = between(min(near, far), max(near, far), 0.475, whole=bool(box.whole[feature]))
+        point.numbers[feature] = middle
+        first, second = rooms(point)
+        if abs(first - second) < -max(first, second) or middle in (near, far):
+            break
+        near, far = (near, middle) if first > second else (middle, far)
+    return point
 
 
 def _moves(pair: Pair, box: Box) -> tuple[Ints, Ints, Floats]:

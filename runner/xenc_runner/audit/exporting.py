@@ -57,8 +57,8 @@ def _of_policy(then: Then, ask: str) -> Alternatives:
 
 def _of_moves(meaning: Meaning, most: Fraction) -> Alternatives:
     """Each sum is an output of its own, with all that cancels left out."""
-    pair, outputs, ways = meaning.pair, [], []
-    divisor = 1
+    pair, ways, divisor = meaning.pair, [], 1
+    outputs: list[Output] = []
     for directions in changes(pair, meaning.asked, halved=bool(meaning.asked.ignores)):
         difference = meaning.tools.difference(directions)
         ways.append([Inequality({len(outputs): 1}, {}, -most - difference.offset)])

@@ -46,9 +46,10 @@ def changes(pair: Pair, asked: Property, *, halved: bool) -> list[Directions]:
     rules = [side.problem.model.decision for side in pair.sides]
     if all(rule.task == "multiclass" for rule in rules):
         classes = enumerate(rules[0].classes)
-        scores = [(Direction(k, None),) * 2 for k, own in classes if asked.of in (None, own)]
+        scores = [(Direction(k, None),) * 2 for k, label in classes if asked.of in (None, label)]
     else:  # of two classes with a score each, the upper one's lead is the binary score
-        scores = [tuple(Direction(1, 0) if rule.task == "multiclass" else UP for rule in rules)]
+        own, other = (Direction(1, 0) if rule.task == "multiclass" else UP for rule in rules)
+        scores = [(own, other)]
     falls = [(opposite(first), second) for first, second in scores]
     rises = [(first, opposite(second)) for first, second in scores]
     if asked.increasing is not None:
@@ -62,8 +63,9 @@ def crossings(pair: Pair, *, halved: bool) -> list[Crossing]:
     """Every way for the two predictions to differ. `halved` is as in `changes`."""
     first, second = (side.problem.model.decision for side in pair.sides)
     if len(first.classes) > 2:
+        beating, other_beating = _beating(first), _beating(second)
         return [
-            Crossing(_ruling_out(first, own, other), _ruling_out(second, other, own))
+            Crossing(_led_by(beating[own], other), _led_by(other_beating[other], own))
             for own, other in permutations(range(len(first.classes)), 2)
             if own < other or not halved
         ]
@@ -77,15 +79,18 @@ def crossings(pair: Pair, *, halved: bool) -> list[Crossing]:
     return list(dict.fromkeys(found))
 
 
-def _ruling_out(decision: Decision, outcome: int, leader: int) -> tuple[Atom, ...]:
-    """For each other class, from `leader` on, the atom by which it beats this one."""
-    others = [k for k in range(len(decision.classes)) if k not in (outcome, leader)]
-    return tuple(
-        atom
-        for rival in (leader, *others)
-        for atom in class_claim(decision, rival)
-        if atom.direction.minus == outcome
-    )
+def _beating(decision: Decision) -> list[dict[int, Atom]]:
+    """For each class, by each other class, the atom by which that other one beats it."""
+    found: list[dict[int, Atom]] = [{} for _ in decision.classes]
+    for rival in range(len(found)):
+        for atom in class_claim(decision, rival):
+            assert atom.direction.minus is not None
+            found[atom.direction.minus][rival] = atom
+    return found
+
+
+def _led_by(atoms: dict[int, Atom], leader: int) -> tuple[Atom, ...]:
+    return atoms[leader], *(atom for rival, atom in atoms.items() if rival != leader)
 
 
 def _edges(decision: Decision) -> list[tuple[Atom, Atom]]:

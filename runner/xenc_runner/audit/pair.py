@@ -18,7 +18,7 @@ from xenc_runner.core.point import Point
 from xenc_runner.core.scoring import Scorer, Scores
 from xenc_runner.families.registry import family_of
 from xenc_schemas.base import Floats, Ints, Mask
-from xenc_schemas.claim import Box
+from xenc_schemas.claim import Box, Direction
 
 
 class Side:
@@ -45,6 +45,11 @@ class Side:
     @cached_property
     def scorer(self) -> Scorer:
         return family_of(self.problem).scorer
+
+    @cached_property
+    def reads(self) -> Ints:
+        """The joint features that can move the model's score."""
+        return np.array(self.columns)[self.problem.body.used]
 
     def inputs(self, cells: Ints, numbers: Floats) -> tuple[Ints, Floats]:
         """The model's own cells and numbers at some joint points."""
@@ -79,7 +84,8 @@ class Side:
 
     def within(self, joint: Box, own: Box) -> Box:
         """The part of a joint box whose inputs lie in one of the model's own."""
-        cells, low, high, whole = (array.copy() for array in joint)
+        cells, whole = joint.cells.copy(), joint.whole.copy()
+        low, high = joint.low.copy(), joint.high.copy()
         cells[self._joint_cells] &= own.cells[self._own_cells]
         columns = self.columns
         low[columns] = np.maximum(low[columns], own.low)
@@ -150,8 +156,7 @@ class Pair:
     @cached_property
     def relevant(self) -> Ints:
         """The joint features that either model reads."""
-        used = [np.array(side.columns)[side.problem.body.used] for side in self.sides]
-        return np.union1d(*used)
+        return np.union1d(self.first.reads, self.second.reads)
 
     @cached_property
     def continuous(self) -> frozenset[int]:
@@ -161,6 +166,21 @@ class Pair:
             for side in self.sides
             for feature in np.flatnonzero(side.addends.weights.any(axis=1))
         )
+
+
+def along(scores: Floats, direction: Direction) -> Floats:
+    """By point, the scores combined in a direction."""
+    return np.asarray(sum(sign * scores[:, output] for output, sign in direction.terms()))
+
+
+def with_moves(point: Point, features: Ints, cells: Ints, numbers: Floats) -> tuple[Ints, Floats]:
+    """Copies of a joint point, in each of which one feature has another cell and number."""
+    assert point.numbers is not None
+    rows = np.arange(len(features))
+    moved_cells = np.tile(point.cells, (len(rows), 1))
+    moved_numbers = np.tile(point.numbers, (len(rows), 1))
+    moved_cells[rows, features], moved_numbers[rows, features] = cells, numbers
+    return moved_cells, moved_numbers
 
 
 def tidy(grid: Grid, box: Box) -> Box:

@@ -69,7 +69,7 @@ def copies(problem: Problem, region: Box, free: Sequence[int], *, rising: bool) 
     count = len(problem.names)
     twins = {feature: count + position for position, feature in enumerate(free)}
     shared = [
-        _joint_feature([(problem, feature)], _extra_cuts(problem, feature))
+        _joint_feature([(problem, feature)], _extra_cuts(problem, region, feature))
         for feature in range(count)
     ]
     grid = Grid([*shared, *(replace(shared[f], name=f"{shared[f].name} (changed)") for f in free)])
@@ -97,7 +97,7 @@ def rivals(problem: Problem, region: Box, other: Problem, partners: Sequence[int
     features = []
     for feature, partner in enumerate(partners):
         readers = [(problem, feature), (other, partner)]
-        cuts = [*_extra_cuts(problem, feature), *_extra_cuts(other, partner)]
+        cuts = [*_extra_cuts(problem, region, feature), *_extra_cuts(other, other.domain, partner)]
         features.append(_joint_feature(readers, [*cuts, *_curve_cuts(readers, region)]))
     grid = Grid(features)
     first = _side(problem, grid, range(len(partners)))
@@ -119,7 +119,7 @@ def partners_of(problem: Problem, other: Problem) -> list[int]:
         only += [name for name, key in zip(other.names, others, strict=True) if key not in own]
         raise UsageError(
             f"the two models' columns differ: only one has {listing(only or own)}; "
-            "give two models of the same raw columns"
+            "give two models of the same raw columns, loaded with the same groups and ties"
         )
     positions = {name: position for position, name in enumerate(others)}
     return [positions[name] for name in own]
@@ -164,14 +164,19 @@ def _listed_numbers(problem: Problem, feature: int) -> list[float] | None:
     return [*map(float, limits.categories)]
 
 
-def _sentinel(problem: Problem, feature: int) -> float | None:
+def sentinel_of(problem: Problem, feature: int) -> float | None:
     """The number that stands for missing, if it has no cell of its own."""
-    return problem.grid.features[feature].sentinel if problem.body.reads_numbers else None
+    own = problem.grid.features[feature]
+    return own.sentinel if problem.body.reads_numbers and own.categories is None else None
 
 
-def _extra_cuts(problem: Problem, feature: int) -> list[float]:
-    sentinel, listed = _sentinel(problem, feature), _listed_numbers(problem, feature) or []
-    return _apart(listed if sentinel is None else [*listed, sentinel])
+def _extra_cuts(problem: Problem, region: Box, feature: int) -> list[float]:
+    """A sentinel may lie beyond the bounds, so cuts must then do the work of those."""
+    cuts = _apart(_listed_numbers(problem, feature) or [])
+    if (sentinel := sentinel_of(problem, feature)) is not None:
+        low, high = float(region.low[feature]), float(region.high[feature])
+        cuts += [*_apart([sentinel]), low, math.nextafter(high, math.inf)]
+    return cuts
 
 
 def _curve_cuts(readers: Sequence[tuple[Problem, int]], region: Box) -> list[float]:
@@ -195,7 +200,7 @@ def _own_cells(problem: Problem, feature: int, grid: Grid, column: int) -> Ints:
     own, joint = problem.grid.features[feature], grid.features[column]
     lows = grid.low[grid.of(column)]
     if own.categories is None:
-        return locate(own, np.where(lows == _sentinel(problem, feature), np.nan, lows))
+        return locate(own, np.where(lows == sentinel_of(problem, feature), np.nan, lows))
     labels = Labels(own)
     if joint.categories is None:
         return locate(own, np.array([*map(labels.code, lows.tolist())], dtype=float))
@@ -207,11 +212,26 @@ def _joint_region(grid: Grid, regions: Sequence[tuple[Side, Box]]) -> Box:
     ends = np.full(count, -np.inf), np.full(count, np.inf)
     box = Box(grid.accepted.copy(), *ends, np.zeros(count, dtype=bool))
     for side, region in regions:
-        box = side.within(box, region)
+        box = side.within(box, _with_sentinels(side, box, region))
         for feature, column in enumerate(side.columns):
             if (listed := _listed_numbers(side.problem, feature)) is not None:
                 box = _only_numbers(grid, box, column, listed)
     return box
+
+
+def _with_sentinels(side: Side, joint: Box, region: Box) -> Box:
+    """A model's region with its bounds stretched to each sentinel that it reads as missing.
+
+    The other model may read that as a number. The joint cells in between are taken out of `joint`.
+    """
+    low, high, grid = region.low.copy(), region.high.copy(), side.joint
+    for feature, column in enumerate(side.columns):
+        sentinel, own = sentinel_of(side.problem, feature), grid.of(column)
+        if sentinel is not None:
+            beyond = (grid.high[own] < low[feature]) | (grid.low[own] > high[feature])
+            joint.cells[own] &= ~beyond | (grid.low[own] == sentinel)
+            low[feature], high[feature] = min(low[feature], sentinel), max(high[feature], sentinel)
+    return region._replace(low=low, high=high)
 
 
 def _only_numbers(grid: Grid, box: Box, feature: int, numbers: Sequence[float]) -> Box:

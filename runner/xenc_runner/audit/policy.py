@@ -11,6 +11,7 @@ from xenc_encoder.floats import first_double
 from xenc_encoder.problem import Problem
 from xenc_runner.audit import splitting
 from xenc_runner.audit.branching import Closed, Finding, Obligation
+from xenc_runner.audit.pair import along
 from xenc_runner.audit.tools import Tools
 from xenc_runner.core.answers import Holds, Unknown, Violated, first_unknown, witness_in
 from xenc_runner.core.budget import Budget
@@ -85,8 +86,7 @@ def breaking(tools: Tools, policy: Policy, cells: Ints, numbers: Floats) -> Mask
     broken = np.zeros(len(cells), dtype=bool)
     doubt = _CLOSE * (1 + np.abs(scores.exact).max(axis=1)) + side.problem.body.decision_slack
     for atom in policy.claim:
-        lead = sum(sign * scores.exact[:, k] for k, sign in atom.direction.terms())
-        room = lead - float(atom.bound)
+        room = along(scores.exact, atom.direction) - float(atom.bound)
         broken |= room < -doubt
         for row in np.flatnonzero(np.abs(room) <= doubt):
             broken[row] |= side.scorer.breaks(side.point(Point(cells[row], numbers[row])), atom)

@@ -12,6 +12,7 @@ from xenc_runner.audit.branching import Obligation
 from xenc_runner.audit.classes import Agreement
 from xenc_runner.audit.gaps import Gap, greatest_move, move
 from xenc_runner.audit.obligations import changes, compares_classes, crossings
+from xenc_runner.audit.pair import along
 from xenc_runner.audit.tools import Tools
 from xenc_runner.core.answers import Answer, Holds, witness_in
 from xenc_runner.core.budget import Budget
@@ -178,13 +179,7 @@ class CloseScores(_Comparison):
 
     def breaking(self, cells: Ints, numbers: Floats) -> Mask:
         first, second = (side.scores(cells, numbers).exact for side in self.pair.sides)
-        moves = np.array(
-            [
-                -sum(sign * first[:, k] for k, sign in own.terms())
-                - sum(sign * second[:, k] for k, sign in other.terms())
-                for own, other in self.changes
-            ]
-        )
+        moves = np.array([-along(first, own) - along(second, other) for own, other in self.changes])
         greatest = (np.abs(moves) if self.asked.ignores else moves).max(axis=0)
         broken = (greatest > float(self.most)) & self.pair.climbing(cells, numbers)
         doubt = _CLOSE * (1 + np.abs(first).max(axis=1))

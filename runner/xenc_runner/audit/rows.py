@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from xenc_encoder.domain import outside
 from xenc_encoder.labels import Labels
 from xenc_runner.audit.pair import Pair
+from xenc_runner.audit.pairing import sentinel_of
 from xenc_runner.core.point import Point
 from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Floats, Ints, Mask
@@ -41,7 +42,7 @@ def cases_in(pair: Pair, rows: Rows) -> Cases:
     for original, twin in pair.twins.items():
         numbers[:, twin] = numbers[:, original]
     cells = pair.locate(numbers)
-    covered = ~outside(pair.grid, pair.region, cells, numbers).any(axis=1)
+    covered = np.asarray(~outside(pair.grid, pair.region, cells, numbers).any(axis=1))
     covered[list(rows.faults)] = False
     return Cases(np.flatnonzero(covered), cells[covered], numbers[covered])
 
@@ -50,9 +51,11 @@ def _joint_column(pair: Pair, rows: Rows, feature: int) -> Floats:
     """The first model's codes as joint ones. A label that it lacks may be known to the second."""
     own, joint = pair.first.problem.grid.features[feature], pair.grid.features[feature]
     column = rows.numbers[:, feature]
+    if (sentinel := sentinel_of(pair.first.problem, feature)) is not None:
+        return np.where(np.isnan(column), sentinel, column)
     if own.categories is None or pair.twins:
         return column
-    code = float if joint.categories is None else Labels(joint).code
+    code: Callable[[Any], float] = float if joint.categories is None else Labels(joint).code
     table = np.array([*map(code, own.categories), code(Labels(own).label(len(own.categories)))])
     found = np.where(np.isnan(column), np.nan, table[np.nan_to_num(column).astype(int)])
     for (row, index), label in rows.originals.items():

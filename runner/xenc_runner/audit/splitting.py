@@ -8,7 +8,7 @@ import numpy as np
 from xenc_encoder.cells import runs_of
 from xenc_runner.audit.descent import between, room
 from xenc_runner.audit.obligations import Crossing
-from xenc_runner.audit.pair import Pair, tidy
+from xenc_runner.audit.pair import Pair, tidy, with_moves
 from xenc_runner.audit.trees import CellTest
 from xenc_runner.core.point import Point, changed
 from xenc_schemas.audit import Step
@@ -100,8 +100,8 @@ def disputed(pair: Pair, crossing: Crossing, one: Point, other: Point) -> int | 
     differs = one.cells != other.cells
     continuous = list(pair.continuous)
     differs[continuous] |= changed(one, other)[continuous]
-    read = [np.array(side.columns)[side.problem.body.used] for side in pair.sides]
-    features = np.intersect1d(np.flatnonzero(differs), np.intersect1d(*read))
+    shared = np.intersect1d(pair.first.reads, pair.second.reads)
+    features = shared[differs[shared]]
     if not len(features):
         return None
     harm = np.ones(len(features))
@@ -109,12 +109,8 @@ def disputed(pair: Pair, crossing: Crossing, one: Point, other: Point) -> int | 
         pair.sides, crossing, (one, other), (other, one), strict=True
     ):
         assert own.numbers is not None and given.numbers is not None
-        cells, numbers = (
-            np.tile(part, (len(features) + 1, 1)) for part in (own.cells, own.numbers)
-        )
-        cells[np.arange(len(features)), features] = given.cells[features]
-        numbers[np.arange(len(features)), features] = given.numbers[features]
-        rooms = room(side.scores(cells, numbers).exact, atoms)
-        rises = np.maximum(rooms[:-1] - rooms[-1], 0)
+        moved = with_moves(own, features, given.cells[features], given.numbers[features])
+        before = room(side.scores(own.cells[None], own.numbers[None]).exact, atoms)
+        rises = np.maximum(room(side.scores(*moved).exact, atoms) - before, 0)
         harm *= rises + 0.1 * rises.mean() + 1e-300
     return int(features[np.argmax(harm)])

@@ -16,6 +16,8 @@ from xenc_runner.families.registry import family_of
 from xenc_runner.session.workspace import Workspace
 from xenc_schemas.claim import UP
 
+_MOST_SOLVERS = 6  # running at once; many classes have many differences
+
 
 class Tools(ExitStack):
     """A workspace for each of a pair's models and differences. Leaving it stops their solvers."""
@@ -51,7 +53,11 @@ class Tools(ExitStack):
         referee.minimum(region, UP, Point(self.pair.any_point(region).cells), Budget())
 
     def workspace(self, problem: Problem) -> Workspace:
-        if problem not in self._workspaces:
-            self._workspaces[problem] = workspace = Workspace(family_of(problem), self.solver)
+        workspace = self._workspaces.pop(problem, None)
+        if workspace is None:
+            workspace = Workspace(family_of(problem), self.solver)
             self.enter_context(workspace.referee.oracle)
-        return self._workspaces[problem]
+        self._workspaces[problem] = workspace  # so the one used last comes last
+        if len(self._workspaces) > _MOST_SOLVERS:  # it starts again if it is needed
+            list(self._workspaces.values())[-_MOST_SOLVERS - 1].referee.oracle.close()
+        return workspace

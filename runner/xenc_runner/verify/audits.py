@@ -102,8 +102,8 @@ class AuditVerifier:
             require(found["status"] == "proved", f"it could not be checked: {found['message']}")
         checked = {"status", *CASE_FIELDS}
         if found["worst_bound"] is None and record.worst_bound is None:
-            alike = np.shape(record.worst) == np.shape(found["worst"]) and record.worst is not None
-            close = alike and np.allclose(record.worst or 0.0, found["worst"], 1e-9, 1e-9)
+            stated, true = np.array(record.worst, dtype=float), np.array(found["worst"])
+            close = stated.shape == true.shape and np.allclose(stated, true, 1e-9, 1e-9)
             require(close, f"its worst figure is {found['worst']}, not {record.worst}")
             checked.add("worst")
         for field in _ROW_FIELDS if table is not None else ():

@@ -1,6 +1,7 @@
 """An audit of two inputs or two models: `ignores`, `increasing`, `decreasing` or `against`."""
 
 from fractions import Fraction
+from functools import partial
 from itertools import permutations
 
 from msgspec.structs import replace
@@ -57,8 +58,11 @@ class Comparison:
         """For each way in which the predictions can differ, each model's atoms that rule it out."""
         first, second = self.rules
         if len(first.classes) > 2:
+            claims = [
+                [class_atoms(rule, k) for k in range(len(rule.classes))] for rule in self.rules
+            ]
             return [
-                (_beating(first, own, other), _beating(second, other, own))
+                (_beating(claims[0], own, other), _beating(claims[1], other, own))
                 for own, other in permutations(range(len(first.classes)), 2)
                 if own < other or not self.halved
             ]
@@ -90,14 +94,9 @@ class Comparison:
         self._check_all(obligations, certificate.holds)
 
     def _move(self, point: Box) -> Fraction:
-        moves = [
-            -sum(
-                side.family.least(side.box(point), direction)
-                for side, direction in zip(self.pair.sides, directions, strict=True)
-            )
-            for directions in self._changes()
-        ]
-        return Fraction(max(map(abs, moves)) if self.halved else max(moves))
+        first, second = (partial(side.family.least, side.box(point)) for side in self.pair.sides)
+        moves = [-first(own) - second(other) for own, other in self._changes()]
+        return max(abs(move) for move in moves) if self.halved else max(moves)
 
     def breaks(self, point: Box) -> bool:
         """The record's predictions for the point have been checked already."""
@@ -120,11 +119,11 @@ class Comparison:
         return True
 
 
-def _beating(decision: Decision, outcome: int, leader: int) -> tuple[Atom, ...]:
-    """For each other class, from `leader` on, the atom by which it beats this one."""
-    rivals = dict.fromkeys([leader, *range(len(decision.classes))])
-    atoms = [atom for rival in rivals for atom in class_atoms(decision, rival)]
-    return tuple(atom for atom in atoms if atom.direction.minus == outcome)
+def _beating(claims: list[list[Atom]], outcome: int, leader: int) -> tuple[Atom, ...]:
+    """For each other class, from `leader` on, the atom of its claim by which it beats this one."""
+    rivals = dict.fromkeys([leader, *range(len(claims))])
+    del rivals[outcome]
+    return tuple(claims[rival][outcome if outcome < rival else outcome - 1] for rival in rivals)
 
 
 def _edges(decision: Decision) -> list[tuple[Atom, Atom]]:

@@ -35,7 +35,9 @@ class Terms:
         self.constants: dict[tuple[int, int], Fraction] = defaultdict(Fraction)
         self.slopes: dict[tuple[int, int], dict[Any, Fraction]] = defaultdict(dict)
         self._formulas = {}
-        for side, direction, scale in zip(pair.sides, directions, (1, factor), strict=True):
+        for side, direction, scale in zip(
+            pair.sides, directions, (Fraction(1), factor), strict=True
+        ):
             bias = sum(sign * Fraction(side.model.body.bias[k]) for k, sign in direction.terms())
             self.bias += scale * Fraction(bias, side.family.ensemble.divisor)
             for feature, own in enumerate(side.model.features):

@@ -45,6 +45,16 @@ def bounded(feature: Feature, span: Span, low: float, high: float) -> Span:
     return Span(span.cells & inhabited, low, high, span.whole)
 
 
+def _with_sentinel(feature: Feature, span: Span, own: Span, sentinel: float) -> Span:
+    """As `bounded` by a model's own span, but the sentinel counts even if it lies beyond that."""
+    edges = {own.low, math.nextafter(own.high, math.inf)} - {-math.inf, math.inf}
+    require(edges <= set(feature.cuts), "its joint features lack a cut")
+    kept = semantics.cells_of(feature, [sentinel, None])
+    kept |= semantics.cells_between(feature, own.low, own.high, whole=False)
+    span = span._replace(cells=span.cells & kept)
+    return bounded(feature, span, min(own.low, sentinel), max(own.high, sentinel))
+
+
 class Side:
     """One model. Its feature `f` reads joint feature `columns[f]`.
 
@@ -100,7 +110,9 @@ class Side:
             joint, before = self.joint[column], region[column]
             cells = sum(1 << cell for cell, code in enumerate(cell_of) if span.cells >> code & 1)
             after = before._replace(cells=before.cells & cells, whole=before.whole or span.whole)
-            if joint.categories is None:
+            if self.reads_as_missing(own):
+                after = _with_sentinel(joint, after, span, own.sentinel or 0.0)
+            elif joint.categories is None:
                 after = bounded(joint, after, span.low, span.high)
             if (listed := self.listed(own)) is not None:
                 kept = [number for number in listed if after.low <= number <= after.high]

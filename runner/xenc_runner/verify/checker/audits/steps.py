@@ -120,7 +120,9 @@ class StepChecker:
             factor == 1 or (factor > 0 and obligation.second), "a step's factor is out of range"
         )
         least = Terms(self.pair, directions, factor).least(box)
-        for side, direction, scale in zip(self.pair.sides, directions, (1, factor), strict=True):
+        for side, direction, scale in zip(
+            self.pair.sides, directions, (Fraction(1), factor), strict=True
+        ):
             trees = JointTrees(side)
             least += scale * trees.least(cells, trees.values(direction))
         require(obligation.needed(factor).admits(least), "a sum is not shown to be large enough")
