@@ -108,7 +108,7 @@ def main(
             continue
         new = run(HERE.parent, model, [rows, within], float("inf"))
         brief = run(HERE.parent, model, [rows, within, SMALL_EFFORT], float("inf"))
-        results = {"model": model.stem} | summary(new, brief)
+        results: dict[str, Any] = {"model": model.stem} | summary(new, brief)
         if old is not None:
             results |= comparison(new, run(old, model, [rows, within], cap))
             ratios.append(results["ratio"])

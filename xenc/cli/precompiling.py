@@ -6,7 +6,6 @@ import click
 import numpy as np
 
 import xenc
-from xenc_schemas.errors import UsageError
 from xenc_schemas.model import Decision, Ensemble, Feature, Model, Test
 
 
@@ -52,12 +51,7 @@ def precompile() -> None:
     Example:
       xenc precompile
     """
-    from xenc_runner.families.trees.kernels.cache import cache_folders, saved_in
-    from xenc_runner.families.trees.kernels.search import advance
+    from xenc_runner.families.compiled import compiled_folder
 
     run_every_kernel()
-    folder = saved_in(advance)
-    if folder is None:
-        tried = " or ".join(map(str, cache_folders()))
-        raise UsageError(f"cannot write to {tried}; set NUMBA_CACHE_DIR to a writable folder")
-    click.echo(f"The compiled search is in {folder}")
+    click.echo(f"The compiled search is in {compiled_folder()}")

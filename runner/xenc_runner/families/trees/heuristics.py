@@ -61,7 +61,8 @@ class TreeHeuristics(Heuristics):
         repeated = RowGroup(cells, group.numbers, group.domain, [*group.claims] * times)
         trials = TreeDeletions(self.search, self.scorer, repeated, tried, search_work=_TRIAL_WORK)
         sizes = trials.advance(Budget(deadline)).kept.sum(axis=1).reshape(times, count)
-        return tried.take(sizes.argmin(axis=0) * count + np.arange(count), axis=0)
+        shortest: Ints = tried.take(sizes.argmin(axis=0) * count + np.arange(count), axis=0)
+        return shortest
 
     def _put_least_harmful_first(self, group: RowGroup, orders: Ints, deadline: float) -> None:
         local = self.search.objectives(group.claims[0][0].direction).local

@@ -33,7 +33,7 @@ class TreeScorer(Scorer):
 
     def locate(self, numbers: Floats) -> Ints:
         cells = np.empty(numbers.shape, dtype=np.int64)
-        numbers = np.require(numbers, float, "CW")  # any other layout would be compiled anew
+        numbers = np.require(numbers, float, ["C", "W"])  # any other layout would be compiled anew
         locate(self.problem.grid.low, self.trees.cell_start, numbers, cells)
         return cells
 
