@@ -1,15 +1,17 @@
 """Recourse against OCEAN, against HiGHS on the exported file, and on hard models.
 
-    python benchmarks/recourse.py ocean PYTHON TABLE...   # PYTHON has oceanpy; TABLE has `target`
+    python benchmarks/recourse.py ocean PYTHON TABLE...   # TABLE has a column `target`
     python benchmarks/recourse.py highs FOLDER... [--domains FOLDER]
     python benchmarks/recourse.py proved FOLDER... [--domains FOLDER]
 
+PYTHON has oceanpy, and the versions of scikit-learn and XGBoost that this one has.
 A folder has NAME.json and NAME.rows.csv, as `models.py` writes them. `--domains` has
 DATA.domain.json, and may have the known least costs in NAME.costs.jsonl. Without it, the rows
 give the domain. Times are processor time, on one thread, after a first call.
 """
 
 import json
+import pickle
 import statistics
 import subprocess
 import tempfile
@@ -17,7 +19,6 @@ import time
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,6 @@ import click
 import highspy
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import RandomForestClassifier
 
 import timing
 import xenc
@@ -66,22 +66,6 @@ def bounded(
         yield name, xenc.load(model, **options), frame[:rows].to_dict("records")
 
 
-def forest_from(path: Path, features: int) -> Any:
-    """A forest of this scikit-learn with the nodes that another has saved."""
-    saved = np.load(path)
-    forest = RandomForestClassifier(len(saved["counts"]), bootstrap=False)
-    forest.fit(np.eye(2, features), [0, 1])
-    spans = pairwise([0, *np.cumsum(saved["counts"])])
-    for tree, (start, end) in zip(forest.estimators_, spans, strict=True):
-        state = tree.tree_.__getstate__()
-        nodes = np.zeros(end - start, state["nodes"].dtype)
-        for field in nodes.dtype.names or ():
-            nodes[field] = saved["nodes"][field][start:end]
-        state.update(nodes=nodes, values=saved["values"][start:end].copy(), node_count=end - start)
-        tree.tree_.__setstate__(state)
-    return forest
-
-
 @click.group()
 def main() -> None:
     pass
@@ -114,10 +98,7 @@ def ocean(python: str, tables: tuple[Path, ...], rows: int, only: str, cap: int)
                     json.loads((folder / "ocean.json").read_text()),
                     np.load(folder / "scaled.npy"),
                 )
-                trees = folder / "model.json"
-                if kind == "forest":
-                    trees = forest_from(folder / "model.npz", scaled.shape[1])
-                model = xenc.load(trees)
+                model = xenc.load(pickle.loads((folder / "model.pickle").read_bytes()))
                 model = xenc.load(model, domain=_ocean_domain(model.features, scaled))
             seconds, records = ours(model, list(scaled[:rows]))
             their_seconds = statistics.mean(own["seconds"] for own in theirs)

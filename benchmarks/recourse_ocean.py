@@ -1,11 +1,12 @@
 """OCEAN's side of recourse.py: `python recourse_ocean.py FOLDER`, in a Python that has oceanpy.
 
 The folder has `task.json` and `train.csv`. The model is trained here, as OCEAN takes only a live
-one, and saved as `model.json` or `model.npz` so that xenc is given the very same trees. Each row's
+one, and saved as `model.pickle` so that xenc is given the very same trees. Each row's
 processor seconds, cost and status go to `ocean.json`.
 """
 
 import json
+import pickle
 import sys
 import time
 from pathlib import Path
@@ -24,18 +25,9 @@ def main(folder: Path) -> None:
     scaled, mapper = parse_features(table)  # each feature gets a range of 1
     shape = {"n_estimators": 100, "max_depth": task["depth"], "n_jobs": 1, "random_state": 0}
     train, rows = scaled[task["rows"] :], scaled[: task["rows"]]
-    if task["kind"] == "forest":
-        model = RandomForestClassifier(**shape).fit(train, target[task["rows"] :])
-        states = [tree.tree_.__getstate__() for tree in model.estimators_]
-        np.savez(
-            folder / "model.npz",
-            nodes=np.concatenate([own["nodes"] for own in states]),
-            values=np.concatenate([own["values"] for own in states]),
-            counts=[own["node_count"] for own in states],
-        )
-    else:
-        model = XGBClassifier(**shape).fit(train, target[task["rows"] :])
-        model.save_model(folder / "model.json")
+    library = RandomForestClassifier if task["kind"] == "forest" else XGBClassifier
+    model = library(**shape).fit(train, target[task["rows"] :])
+    (folder / "model.pickle").write_bytes(pickle.dumps(model))
     np.save(folder / "scaled.npy", scaled.to_numpy(float))
 
     explainer, results = ConstraintProgrammingExplainer(model, mapper=mapper), []
