@@ -122,7 +122,7 @@ def ocean(python: str, tables: tuple[Path, ...], rows: int, only: str, cap: int)
 
 def _ocean_domain(names: list[str], scaled: Any) -> dict[str, Any]:
     """OCEAN takes a column with two values for a category."""
-    domain = {}
+    domain: dict[str, Any] = {}
     for name, column in zip(names, scaled.T, strict=True):
         low, high = float(column.min()), float(column.max())
         domain[name] = {"low": low, "high": high, "missing": False}

@@ -40,6 +40,9 @@ class Family:
         """What scores a row mixed with each of these rows, for reasons that are measured."""
         return Mixer(self.scorer, cells, numbers)
 
+    def prepare_cheapest(self) -> None:
+        """Load or compile whatever `cheapest` needs, so that it is not on a row's clock."""
+
     def cheapest(
         self, referee: Referee, changes: Changes, claims: Sequence[Claim], budget: Budget
     ) -> Cheapest:

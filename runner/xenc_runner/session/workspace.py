@@ -85,6 +85,8 @@ class Workspace:
             self.referee.oracle.prepare()
             group = RowGroup(cells[None], numbers[None], question.region, [question.claim])
             self.family.heuristics.prepare(group)
+            if request.kind == "recourse":
+                self.family.prepare_cheapest()
         return Case(
             question=question,
             limits=limits,

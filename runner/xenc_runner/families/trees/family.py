@@ -42,5 +42,8 @@ class TreeFamily(Family):
     def proof(self, box: Box, atom: Atom, budget: Budget) -> Proof | Unknown:
         return logged_proof(self.search, box, atom, budget)
 
+    def prepare_cheapest(self) -> None:
+        self.goals.prepare()
+
     def refutation(self, goal: Goal, budget: Budget) -> Refutation | Unknown:
         return self.goals.refutation(goal, budget)

@@ -20,7 +20,7 @@ from xenc_runner.families.trees.proofs import _FIRST_LOG_SIZE, _PRICE_BITS, pack
 from xenc_runner.families.trees.searching import TreeSearch, as_count, slice_work
 from xenc_schemas.base import Ints, Mask
 from xenc_schemas.certificate import Refutation, stated_atom
-from xenc_schemas.claim import Direction
+from xenc_schemas.claim import UP, Direction
 from xenc_schemas.goal import Goal
 
 _GO_ON = np.zeros(0, dtype=bool)
@@ -32,8 +32,16 @@ class GoalSearcher:
     def __init__(self, search: TreeSearch, trees: FlatTrees) -> None:
         self._search, self._trees = search, trees
         self._memory: Search | None = None
-        self._unshifted = lru_cache(maxsize=max(64, 2 * search.problem.outputs))(self._new_unshifted)
+        self._unshifted = lru_cache(maxsize=max(64, 2 * search.problem.outputs))(
+            self._new_unshifted
+        )
         self._last_shifted: tuple[Goal, GoalSearch] | None = None
+
+    def prepare(self) -> None:
+        """Run the kernel once, on a search that has ended."""
+        arrays = self._unshifted((UP,), 1)
+        arrays.search.state["depth"] = -1
+        pursue(arrays, _GO_ON, 0)
 
     def points(self, goal: Goal, budget: Budget) -> Iterator[Answer]:
         arrays, leaves = self._arrays(goal), self._search.leaves

@@ -181,7 +181,7 @@ class Options:
 
     def halved(self, pieces: Pieces, chosen: Mask) -> Pieces:
         """The pieces, with each chosen one cut in two."""
-        features, low, high = (own[chosen] for own in pieces)
+        features, low, high = pieces.feature[chosen], pieces.low[chosen], pieces.high[chosen]
         middle = np.minimum(low / 2 + high / 2, np.nextafter(high, -np.inf))
         whole = self.whole[features]
         last = np.where(whole, np.floor(middle), middle)

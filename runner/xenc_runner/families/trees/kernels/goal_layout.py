@@ -18,7 +18,7 @@ WEIGHT_BITS = 10
 
 GOAL_STATE = np.dtype(
     [
-        *record_type("i8", "leaves_logged", "most_charge"),
+        *record_type("i8", "leaves_logged", "most_charge", "levels_bounded"),
         ("cheapest_offered", "f8"),  # under the first cap, of all points reported so far
     ]
 )

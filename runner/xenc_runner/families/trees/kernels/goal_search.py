@@ -52,6 +52,7 @@ from xenc_schemas.base import Array
 
 ROOT_PATIENCE, CHILD_PATIENCE = 6, 3
 STRIDE_DECAY, OVERSHOOT, MOST_STEPS = 0.7, 0.3, 24
+LEVELS_OF_A_LONG_SEARCH = 12
 
 
 @entry
@@ -63,7 +64,7 @@ def pursue(goal: GoalSearch, box: Array, work: int) -> int:
     if len(box):
         copy(box, search.scratch.allowed)
         state.depth = state.found = state.log_length = goal.state.leaves_logged = 0
-        goal.state.cheapest_offered = math.inf
+        goal.state.cheapest_offered, goal.state.levels_bounded = math.inf, 0
         if not first_level(goal):
             _log_empty_box(goal)
             return EXHAUSTED
@@ -94,6 +95,7 @@ def pursue(goal: GoalSearch, box: Array, work: int) -> int:
 def _bound_level(goal: GoalSearch, level: Any, depth: int) -> None:
     """Close a new level, or choose its branch."""
     search, level.stage = goal.search, DONE
+    goal.state.levels_bounded += 1
     for cell in range(level.cells):
         search.scratch.allowed[cell] = 1
     if not measure_costs(goal, level, depth):
@@ -172,12 +174,15 @@ def _ascend(goal: GoalSearch, level: Any, depth: int) -> int:
 
 @kernel
 def _offer_chosen_cells(goal: GoalSearch, level: Any) -> bool:
-    """Report them if they are within the caps, and say so. The cheapest yet may pass the first."""
-    is_within = True
+    """Report them if they are within the caps, and say so.
+
+    A long search also reports the cheapest yet of those over the first cap, in case work runs out.
+    """
+    is_within, is_long = True, goal.state.levels_bounded > LEVELS_OF_A_LONG_SEARCH
     for cap in range(len(goal.most) - 1, -1, -1):
         over = chosen_extra_cost(goal, level, cap) - goal.spare_cost[cap]
         is_within = over <= 0
-        if cap == 0 and goal.most[0] + over < goal.state.cheapest_offered:
+        if cap == 0 and is_long and goal.most[0] + over < goal.state.cheapest_offered:
             goal.state.cheapest_offered = goal.most[0] + over
         elif not is_within:
             return False

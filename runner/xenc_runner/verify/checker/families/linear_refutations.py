@@ -99,7 +99,8 @@ class Refuter:
             changed, cost, span = move.own.cells != 2, move.weight, Span(2)
         else:
             changed = not move.own.low == key == move.own.high
-            cost, span = move.cost(key), Span(1, *sorted((key, move.overshot(key))))
+            low, high = sorted((key, move.overshot(key)))
+            cost, span = move.cost(key), Span(1, low, high)
         terms = tuple(self.term(index, span, atom.direction) for atom in self.atoms)
         return _Outcome(cost if changed else Fraction(0), changed, terms)
 

@@ -115,7 +115,8 @@ def _check_plan(
         number = new.low if new.low == new.high else None
         if number is not None:
             require(move.codes is None or number in move.codes, "a new value is not a listed one")
-            new = Span(new.cells, *sorted((number, move.overshot(number))))
+            low, high = sorted((number, move.overshot(number)))
+            new = Span(new.cells, low, high)
         require(regions.lies_within(move.feature, new, span), "a range leaves out its new value")
         cost += move.cost(number)
     require(
