@@ -7,7 +7,7 @@
 PYTHON has oceanpy, and the versions of scikit-learn and XGBoost that this one has.
 A folder has NAME.json and NAME.rows.csv, as `models.py` writes them. `--domains` has
 DATA.domain.json, and may have the known least costs in NAME.costs.jsonl. Without it, the rows
-give the domain. Times are processor time, on one thread, after a first call.
+give the domain. Times are processor time, on one thread, after a few first calls.
 """
 
 import json
@@ -45,7 +45,8 @@ def processor_time(work: Callable[[], Any]) -> tuple[float, Any]:
 def ours(model: xenc.Model, rows: list[Any]) -> tuple[list[float], list[xenc.Explanation]]:
     """Each row's seconds and whole record, ranges included."""
     explain = partial(xenc.Explainer(model).explain, kind="recourse")
-    explain(rows[0], effort=50)
+    for row in rows[:5]:  # each class's arrays are built once, as a peer's model is
+        explain(row, effort=20)
     timed = [processor_time(partial(explain, row)) for row in rows]
     return [seconds for seconds, _ in timed], [record for _, record in timed]
 

@@ -20,7 +20,7 @@ from xenc_runner.families.trees.kernels.layout import INFINITY
 ROUNDING = 1e-12  # far more than the relative error of a sum of products of doubles
 RATE_MOMENTUM = 0.3
 #: How much of a step goes to the rates and to the weights. With more, they swing and never settle.
-RATE_SHARE, WEIGHT_SHARE, LONGEST_WEIGHT_STEP = 0.06, 0.3, 0.2
+RATE_SHARE, WEIGHT_SHARE, LONGEST_WEIGHT_STEP = 0.06, 0.1, 0.05
 
 
 @kernel
