@@ -28,7 +28,8 @@ from xenc_schemas.claim import Atom, Claim
 _LEEWAY = 4e-4
 _FLOAT32_ROUNDING = 2.0**-22
 _MARGIN_SHARES = (1, 1e-2, 1e-4, 1e-7)  # of the rounding; the first that fits is taken
-_COLUMNS_IN_AN_EFFORT = 300
+_COLUMNS_IN_AN_EFFORT = 500
+_LOOSE = 1e-6  # a leaf's bound may be short of its own point's cost by this share
 _UNSETTLED = Unknown("some changes come within rounding error of the target")
 
 
@@ -100,7 +101,7 @@ class _Tree:
 
     def _visit(self, node: _Node, best: _Incumbent) -> _Incumbent:
         pieces = self.pieces.within(node.low, node.high)
-        bound, mixture = self.relaxation.bound(pieces)
+        bound, mixture = self.relaxation.bound(pieces, self.enough(best.cost))
         if bound >= self.enough(best.cost):
             self._close(bound, mixture.weights())
             return best
@@ -113,13 +114,18 @@ class _Tree:
             self._branch(node, *split)
             return best
         around = self._around(pieces, keys)
-        if mixture.feasible and (found := self._witness(around, keys)) is not None:
+        found = self._witness(around, keys) if mixture.feasible else None
+        if found is not None:
             cost = float(mixture.shares @ mixture.outcomes.costs)
+            if cost < best.cost:
+                best = _Incumbent(cost, found[0], self.target, found[1])
+        if bound < self.enough(best.cost) and (split := self._split_of_curve(pieces)) is not None:
+            self._branch(node, *split)
+        elif found is not None:
             self._close(bound, mixture.weights())
-            if bound < self.enough(cost) - 1e-5 * cost:
+            if bound < self.enough(best.cost) * (1 - _LOOSE):
                 self.unsettled = min(self.unsettled, bound)
-            return _Incumbent(cost, found[0], self.target, found[1]) if cost < best.cost else best
-        if (hopeless := self._hopeless_atom(pieces)) is not None:
+        elif (hopeless := self._hopeless_atom(pieces)) is not None:
             weights = [0.0] * len(mixture.weights())
             weights[hopeless] = 1.0
             self._close(math.inf, weights)
@@ -173,12 +179,10 @@ class _Tree:
                 for quota, weight in zip(self.changes.quotas, mixture.quota_weights, strict=True)
             ):
                 return feature, last if own == last else options.after(feature, own, 1)
-            if (
-                not is_key
-                or (options.whole[feature] and key % 1)
-                or self._falls_short(mixture, feature, key)
-            ):
+            if not is_key or (options.whole[feature] and key % 1):
                 return feature, min(options.after(feature, key, 1), last)
+            if self._falls_short(mixture, feature, key):
+                return self._halfway(feature, least[feature], last)
         partly_stays = (least < greatest) & ((least == options.own) | (greatest == options.own))
         for quota in self.changes.quotas:
             changed = quota.features & (keys != options.own)
@@ -187,6 +191,18 @@ class _Tree:
                     own = float(options.own[feature])
                     return feature, min(options.after(feature, own, 1), float(greatest[feature]))
         return None
+
+    def _split_of_curve(self, pieces: Pieces) -> tuple[int, float] | None:
+        """Halve the numbers of the curved feature that keeps the bound down most, if any does."""
+        looseness = self.relaxation.looseness
+        feature = int(looseness.argmax())
+        if looseness[feature] <= 0:
+            return None
+        numbers = (pieces.feature == feature) & (pieces.low < pieces.high)
+        return self._halfway(feature, pieces.low[numbers].min(), pieces.high[numbers].max())
+
+    def _halfway(self, feature: int, low: float, high: float) -> tuple[int, float]:
+        return feature, min(self.options.after(feature, float(low + high) / 2, 1), float(high))
 
     def _falls_short(self, mixture: Mixture, feature: int, key: float) -> bool:
         mine = mixture.features == feature

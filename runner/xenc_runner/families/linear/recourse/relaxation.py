@@ -15,7 +15,7 @@ from xenc_schemas.errors import SolverError
 
 _ROUNDING = 1e-13  # of the sizes of a bound's terms
 CURVE_TOLERANCE = 1e-6  # the share of the cost that each curved feature's bound may give up
-_MOST_PIECES = 20_000
+_MOST_CUTS = 300  # in one node; past that, branching narrows a curve sooner
 
 
 class Mixture(NamedTuple):
@@ -46,6 +46,7 @@ class Mixture(NamedTuple):
 class Relaxation:
     def __init__(self, options: Options) -> None:
         self.options, self.columns_solved = options, 0
+        self.looseness = np.zeros(len(options.own))
         self._most = np.array([quota.most for quota in options.changes.quotas], dtype=float)
         self._highs = highspy.Highs()
         self._highs.setOptionValue("output_flag", False)
@@ -55,16 +56,21 @@ class Relaxation:
             self._highs.setOptionValue(option, 1e-10)
         self._highs.setOptionValue("small_matrix_value", 1e-12)
 
-    def bound(self, pieces: Pieces) -> tuple[float, Mixture]:
-        """A cost that no point of the pieces is under. Curved ones are cut until it is tight."""
+    def bound(self, pieces: Pieces, enough: float) -> tuple[float, Mixture]:
+        """A cost that no point of the pieces is under. Curved ones are cut to tighten it.
+
+        Afterwards, `looseness` says by feature how much its pieces still kept from the bound.
+        """
+        most_pieces = len(pieces.feature) + _MOST_CUTS
         while True:
             mixture, solved = self.solve(pieces, self.options.needs), pieces
             for _ in range(3):  # cutting is cheaper than solving
                 bound, loose = self._lagrangian(pieces, mixture)
-                if not loose.any() or len(loose) > _MOST_PIECES:
+                is_enough = bound >= enough if mixture.feasible else bound > 0
+                if is_enough or not loose.any() or len(loose) > most_pieces:
                     break
                 pieces = self.options.halved(pieces, loose)
-            if pieces is solved:
+            if is_enough or pieces is solved:
                 break
         if mixture.feasible:
             return max(bound, 0.0), mixture
@@ -81,6 +87,7 @@ class Relaxation:
         by_feature, reached_by_feature = np.full((2, len(options.own)), np.inf)
         np.minimum.at(by_feature, features, least)
         np.minimum.at(reached_by_feature, features, reached)
+        self.looseness = reached_by_feature - by_feature
         needs, allowed = options.needs * mixture.atom_weights, self._most * mixture.quota_weights
         terms = np.concatenate((by_feature, needs, -allowed))
         bound = float(terms.sum() - _ROUNDING * np.abs(terms).sum())
