@@ -32,7 +32,9 @@ def subjects(places: Iterable[Path], patterns: str, rows: int) -> Iterator[Subje
     """Each NAME.json, with the rows in NAME.rows.csv. `data-50x4.json` uses `data.rows.csv`."""
     for path in (path for place in places for path in sorted(place.glob("*.json"), key=_natural)):
         if any(fnmatch(path.stem, pattern) for pattern in patterns.split(",")):
-            table = path.with_name(path.stem.partition("-")[0] + ".rows.csv")
+            table = path.with_suffix(".rows.csv")
+            if not table.exists():
+                table = path.with_name(path.stem.partition("-")[0] + ".rows.csv")
             seconds, model = timed(partial(xenc.load, path))
             frame = pd.read_csv(table, nrows=rows)
             yield Subject(path.stem, model, frame, seconds)
