@@ -20,7 +20,10 @@ def plain(label: object) -> Label:
 
 
 def is_missing(value: object) -> bool:
-    return value is None or (isinstance(value, float | np.floating) and math.isnan(value))
+    """Whether it is None, NaN or pandas' NA."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ == "NAType"
 
 
 def name_key(name: str) -> str:

@@ -98,14 +98,19 @@ def check_float32_cast(feature: Feature, cells: Array) -> None:
 
 
 def check_blanks(feature: Feature, blanks: Iterable[object]) -> None:
-    """scikit-learn's imputers and encoders tell None from NaN in a column of text."""
+    """scikit-learn's imputers and encoders tell None, NaN and pandas' NA apart."""
     for blank in blanks:
-        found = "None" if blank is None else "NaN"
+        found = "NaN" if isinstance(blank, float | np.floating) else str(blank)
         if found != feature.blank:
             raise TableError(
                 f"{feature.name!r} holds {found}, but its pipeline takes only {feature.blank} for "
                 f"missing; put {feature.blank} in those cells"
             )
+
+
+def check_nulls(feature: Feature, *, of_numbers: bool) -> None:
+    """The nulls of a typed column reach scikit-learn as NaN among numbers, and else as None."""
+    check_blanks(feature, [np.nan if of_numbers else None])
 
 
 def check_codes(feature: Feature, labels: Sequence[object], cure: str) -> None:

@@ -22,7 +22,7 @@ def read(table: Any, layout: Layout) -> Iterator[Rows]:
     if library == "polars" and hasattr(table, "get_columns"):
         return _from_polars(table, layout)
     if library == "pyarrow" and hasattr(table, "column_names"):
-        return converted(tuple(table.column_names), arrow_chunk(table), table.schema.types, layout)
+        return _from_arrow(table, layout)
     if isinstance(table, np.ndarray) and table.dtype.names:
         table = {name: table[name] for name in table.dtype.names}
     table = _with_names(table)
@@ -119,14 +119,24 @@ def _as_columns(rows: Sequence[Mapping[Any, Any]]) -> dict[Any, list[Any]]:
 def _from_polars(frame: Any, layout: Layout) -> Iterator[Rows]:
     header, series = tuple(frame.columns), frame.get_columns()
     for feature, column in layout.matched(header):
-        if feature.blank and series[column].has_nulls():
-            dtypes.check_blanks(feature, [None])
+        own = series[column]
+        if feature.blank and (own.has_nulls() or (own.dtype.is_float() and own.is_nan().any())):
+            dtypes.check_nulls(feature, of_numbers=own.dtype.is_numeric())
 
     def cells(position: int) -> Any:
         own = series[position]
         return own.to_numpy() if own.dtype.is_float() else own.to_list()
 
     return converted(header, Chunk(len(frame), cells), frame.dtypes, layout)
+
+
+def _from_arrow(table: Any, layout: Layout) -> Iterator[Rows]:
+    header, types = tuple(table.column_names), table.schema.types
+    for feature, column in layout.matched(header):
+        if feature.blank and table.column(column).null_count:
+            of_numbers = str(types[column]).startswith(("double", "float", "int", "uint"))
+            dtypes.check_nulls(feature, of_numbers=of_numbers)
+    return converted(header, arrow_chunk(table), types, layout)
 
 
 def arrow_chunk(table: Any) -> Chunk:

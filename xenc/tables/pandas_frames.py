@@ -10,9 +10,9 @@ from xenc.tables.arrays import converted, from_array, from_numbers
 from xenc.tables.cells import as_id
 from xenc.tables.columns import Layout, column_name
 from xenc.tables.sheets import Chunk, Column
-from xenc_encoder.labels import is_missing
 from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Array, Value
+from xenc_schemas.model import Feature
 
 
 def from_pandas(frame: Any, layout: Layout) -> Iterator[Rows]:
@@ -33,7 +33,7 @@ def from_pandas(frame: Any, layout: Layout) -> Iterator[Rows]:
     for feature, column in layout.matched(header):
         series = frame.iloc[:, column]
         if feature.blank:
-            dtypes.check_blanks(feature, series[series.isna()])
+            _check_blanks(feature, series)
         if series.dtype.name == "category" and feature.spans is not None:
             series = series.cat.codes.where(series.notna())  # as XGBoost before 3.1 reads it
         elif series.dtype.name == "category" and feature.categories is None:
@@ -54,10 +54,24 @@ def from_series(series: Any, layout: Layout) -> Iterator[Rows]:
         return from_array(series.to_numpy(), layout, index)
     header, cells = tuple(map(column_name, series.index)), pandas_cells(series)
     for feature, column in layout.matched(header):
-        if feature.blank:
-            dtypes.check_blanks(feature, filter(is_missing, series.iloc[[column]]))
+        if not feature.blank or not series.isna().iloc[column]:
+            continue
+        blank = series.iloc[column]
+        if blank is None or any(isinstance(label, str) for label in feature.categories or []):
+            dtypes.check_blanks(feature, [blank])
+        else:  # NA in a row was a null among its frame's numbers
+            dtypes.check_nulls(feature, of_numbers=True)
     whole = Chunk(1, lambda position: cells[position : position + 1], labels=index)
     return converted(header, whole, [series.dtype] * len(header), layout)
+
+
+def _check_blanks(feature: Feature, series: Any) -> None:
+    blanks = series[series.isna()]
+    values = series.cat.categories if series.dtype.name == "category" else series
+    if values.dtype.kind not in "fiub":
+        dtypes.check_blanks(feature, blanks)
+    elif len(blanks):
+        dtypes.check_nulls(feature, of_numbers=True)
 
 
 def pandas_cells(series: Any) -> Array:

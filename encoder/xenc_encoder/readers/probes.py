@@ -105,6 +105,8 @@ def _cells(reading: Reading, index: int, numbers: Floats) -> Array:
     blank = None if feature.blank == "None" else math.nan
     values = objects([*known, Labels(feature).label(len(known)), blank])
     cells: Array = values[np.nan_to_num(numbers, nan=-1).astype(int)]
+    if blank is None:  # only a column of objects can hold it
+        return cells
     if all(isinstance(label, float | np.floating) for label in known):
         return cells.astype(float)
     if all(type(label) is int or isinstance(label, np.integer) for label in known):

@@ -69,6 +69,8 @@ class Step(ABC):
     keeps_integers = False
     #: Whether it computes in float32 or float16 for integers of 16 or 8 bits, as numpy does.
     narrows_small_integers = False
+    #: Whether it takes None, in a column of objects, for something else than NaN.
+    tells_none_from_nan = False
 
     def __init__(self, name: str, inputs: Sequence[Column]) -> None:
         self.name, self.inputs = name, list(inputs)

@@ -77,6 +77,9 @@ class Imputer(_Copying):
         for origin, fill in enumerate(getattr(fitted, "statistics_", ())):
             if not is_missing(fill) or fitted.keep_empty_features:
                 self.add_output(origin, copies=True)
+        casts_to_floats = getattr(fitted, "strategy", None) in ("mean", "median")
+        seeks_nan = isinstance(fitted.missing_values, float) and is_missing(fitted.missing_values)
+        self.tells_none_from_nan = seeks_nan and not casts_to_floats
         self.indicator = getattr(fitted, "indicator_", fitted)
         for origin in getattr(self.indicator, "features_", ()):
             self.add_output(int(origin))

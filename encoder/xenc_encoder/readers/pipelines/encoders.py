@@ -95,6 +95,7 @@ class SklearnEncoder(_Encoder):
     def __init__(self, fitted: Any, inputs: Sequence[Column]) -> None:
         super().__init__(kind_of(fitted), inputs, fitted.categories_)
         self.fitted = copy(fitted)
+        self.tells_none_from_nan = True
         widths = [1] * len(inputs)
         if self.name == "OneHotEncoder":
             widths = fitted._n_features_outs

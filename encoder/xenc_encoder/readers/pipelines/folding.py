@@ -182,6 +182,7 @@ class _RawColumn:
             feature,
             cuts=kept_cuts,
             missing=not self.refused[-1],
+            blank="NaN" if self.uses.tells_none_from_nan and not self.refused[-1] else None,
             least=least if least > -limit else None,
             greatest=greatest if greatest < limit else None,
         )

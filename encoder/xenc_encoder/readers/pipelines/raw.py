@@ -40,6 +40,8 @@ class Uses:
     markers: list[Label] = field(default_factory=list)
     saw_none: bool = False
     saw_nan: bool = False
+    imputes_none: bool = False
+    tells_none_from_nan: bool = False
 
     def add_labels(self, labels: Sequence[object], *, closed: bool) -> None:
         self.as_category = True
@@ -65,6 +67,8 @@ def find_uses(trace: Trace, inner: Reading) -> list[Uses]:
         for origin, column in enumerate(step.inputs):
             own = uses[column.raw]
             own.read = True
+            if column.step is None:
+                own.tells_none_from_nan |= step.tells_none_from_nan
             if not column.holds_raw_values:
                 continue
             own.as_number |= step.computes
@@ -72,7 +76,9 @@ def find_uses(trace: Trace, inner: Reading) -> list[Uses]:
             if labels is not None:
                 own.add_labels(labels, closed=step.refuses_other_labels(origin))
             for blank in step.blanks(origin):
-                if blank is None:
+                if blank is None and labels is None:
+                    own.imputes_none = True
+                elif blank is None:
                     own.saw_none = True
                 elif not is_missing(blank):
                     own.markers.append(plain(blank))
@@ -90,6 +96,8 @@ def find_uses(trace: Trace, inner: Reading) -> list[Uses]:
         else:
             own.add_labels(inner.labels.get(index, feature.categories), closed=not feature.other)
             own.saw_none |= feature.blank == "None"
+    for own in uses:  # among numbers a blank is NaN, whatever an imputer looks for
+        own.saw_none |= own.imputes_none and own.textual
     return uses
 
 
@@ -148,7 +156,7 @@ def categorical_table(name: str, uses: Uses) -> tuple[Feature, Table]:
     labels = {**uses.labels, **{m: m for m in uses.markers if m not in uses.labels}}
     feature = Feature(name, categories=list(labels))
     count = len(labels)
-    blanks: list[object] = [math.nan, None if uses.textual else math.nan]
+    blanks: list[object] = [math.nan, None]
     if uses.saw_none:
         blanks.reverse()
     values = objects([*labels.values(), *blanks, Labels(feature).label(count)])
