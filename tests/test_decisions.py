@@ -12,10 +12,10 @@ from scipy.special import expit, softmax
 
 from xenc import UsageError
 from xenc_encoder import decision as rules
-from xenc_encoder.floats import libm
 from xenc_runner.explain import claims
 from xenc_runner.explain.request import Request
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
+from xenc_schemas.float32 import libm
 from xenc_schemas.formula import Operation, evaluate
 from xenc_schemas.model import Decision, Ensemble, Feature, Model
 
@@ -387,7 +387,9 @@ def test_a_link_as_a_formula(link):
     assert evaluate(rules.link_formula(decision, narrow=False), -0.3) == pytest.approx(
         value, rel=1e-15
     )
-    assert evaluate(rules.link_formula(decision, narrow=True), -0.3) == float(np.float32(value))
+    assert evaluate(rules.link_formula(decision, narrow=True), -0.3) == float(
+        np.float32(rules.regression_value(decision, "float32", -0.3))
+    )
     assert rules.link_formula(Decision("regression"), narrow=True) == []
 
 

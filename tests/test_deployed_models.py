@@ -90,6 +90,9 @@ NUMERIC_STEPS = {
     "log1p": lambda: FunctionTransformer(np.log1p),
     "sqrt": lambda: FunctionTransformer(np.sqrt, validate=True),
     "clip": lambda: FunctionTransformer(np.clip, kw_args={"a_min": 20, "a_max": 60}),
+    "clip-by-column": lambda: FunctionTransformer(
+        np.clip, kw_args={"a_min": [30, 15_000], "a_max": np.array([55, np.inf])}
+    ),
     "clipping-scaler": lambda: preprocessing.MinMaxScaler(clip=True),
 }
 ENCODERS = {
@@ -419,6 +422,34 @@ def test_a_threshold_applies_to_the_calibrated_probability():
     assert (
         predicted == np.where(estimator.predict_proba(frame)[:, 1] > 0.81, "good", "bad").tolist()
     )
+
+
+@cache
+def steeply_calibrated():
+    """An isotonic calibrator over XGBoost, and the rows at its knots. Some knots nearly touch."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(20_000, 4)).round(1)
+    target = rows[:, 0] + rows[:, 1] * rows[:, 2] + rng.logistic(size=len(rows)) > 0
+    booster = xgb.XGBClassifier(n_estimators=60, max_depth=2, n_jobs=1)
+    booster.fit(rows[:1000], target[:1000])
+    estimator = CalibratedClassifierCV(FrozenEstimator(booster), method="isotonic")
+    (calibrator,) = estimator.fit(rows, target.astype(int)).calibrated_classifiers_[0].calibrators
+    at_knots = np.isin(booster.predict_proba(rows)[:, 1], calibrator.X_thresholds_)
+    return estimator, np.unique(rows[at_knots], axis=0)
+
+
+def test_a_steep_calibrator_gives_the_estimators_own_probability():
+    estimator, rows = steeply_calibrated()
+    found = [record.probability for record in xenc.load(estimator).predict(rows)]
+    assert found == pytest.approx(estimator.predict_proba(rows).max(axis=1), abs=2e-7)
+
+
+def test_a_threshold_at_a_level_of_an_isotonic_calibrator():
+    estimator, rows = steeply_calibrated()
+    model, chances = xenc.load(estimator), estimator.predict_proba(rows)[:, 1]
+    for level in np.unique(chances)[1:-1].tolist():
+        found = [record.prediction for record in xenc.load(model, threshold=level).predict(rows)]
+        assert found == (chances > level).tolist()
 
 
 @pytest.mark.parametrize("positive", [0, 1])

@@ -7,10 +7,11 @@ from fractions import Fraction
 import numpy as np
 from msgspec.structs import replace
 
-from xenc_encoder.floats import last_meeting, libm, round_down, to_float32
+from xenc_encoder.floats import last_meeting, round_down, to_float32
 from xenc_schemas.base import Floats, Ints, Label, Value
 from xenc_schemas.claim import DOWN, UP, Atom, Claim, Direction
 from xenc_schemas.errors import UsageError
+from xenc_schemas.float32 import exp_float32, logistic_float32
 from xenc_schemas.formula import Operation, evaluate
 from xenc_schemas.model import Arithmetic, Decision, Model
 
@@ -18,6 +19,7 @@ LOWER, UPPER, REJECTED = 0, 1, 2
 #: Cut-offs are sought among scores up to this size.
 SCORE_LIMIT = 1e30
 _LINK_OPERATIONS = {"logistic": "logistic", "exp": "exp", "square": "signed-square"}
+_FLOAT32_LINK_OPERATIONS = {"logistic": "logistic-float32", "exp": "exp-float32"}
 
 
 def outcomes(model: Model, scores: Floats) -> Ints:
@@ -64,7 +66,7 @@ def _rounded_softmax(model: Model, scores: Floats) -> Floats:
     single = model.body.arithmetic == "float32"
     rounded = to_float32 if single else np.asarray
     scores = scores / model.decision.link_divisor
-    powers = np.array([*map(libm("expf") if single else math.exp, rounded(scores - scores.max()))])
+    powers = np.array([*map(exp_float32 if single else math.exp, rounded(scores - scores.max()))])
     return rounded(powers / rounded(np.cumsum(powers))[-1])
 
 
@@ -77,7 +79,7 @@ def library_logistic(decision: Decision, arithmetic: Arithmetic, score: float) -
     """The logistic link applied to one score, with the library's rounding."""
     power = -decision.link_scale * (score / decision.link_divisor)
     if arithmetic == "float32":
-        return float(1 / (np.float32(libm("expf")(min(power, 88.7))) + np.float32(1)))
+        return logistic_float32(-power)
     return 1 / (1 + math.exp(power)) if power < 709 else 0.0
 
 
@@ -93,7 +95,7 @@ def regression_value(decision: Decision, arithmetic: Arithmetic, score: float) -
     if decision.link != "exp":
         return score
     if arithmetic == "float32":
-        return libm("expf")(score)
+        return exp_float32(score)
     return math.exp(score) if score < 709 else math.inf
 
 
@@ -102,6 +104,8 @@ def link_formula(decision: Decision, *, narrow: bool) -> list[Operation]:
     formula = []
     if decision.slope != 1:
         formula.append(Operation("scale", [decision.slope, 0.0]))
+    if narrow and decision.link in _FLOAT32_LINK_OPERATIONS:
+        return [*formula, Operation(_FLOAT32_LINK_OPERATIONS[decision.link])]
     if decision.link in _LINK_OPERATIONS:
         formula.append(Operation(_LINK_OPERATIONS[decision.link]))
     if narrow and formula:

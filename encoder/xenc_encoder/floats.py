@@ -1,12 +1,9 @@
 """Exact work on floating-point numbers."""
 
-import ctypes
 import math
-import sys
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
 
 import numpy as np
 
@@ -105,14 +102,6 @@ def float32_cuts(thresholds: Floats, *, inclusive: bool) -> Floats:
     distinct, position = np.unique(thresholds, return_inverse=True)
     compare = np.greater_equal if inclusive else np.greater
     return first_double(lambda x: compare(to_float32(x), distinct), len(distinct))[position]
-
-
-@cache
-def libm(name: str) -> Callable[[float], float]:
-    """The C library's float32 function: numpy's versions round differently from XGBoost's."""
-    function = getattr(ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None), name)
-    function.argtypes, function.restype = [ctypes.c_float], ctypes.c_float
-    return lambda value: float(function(value))
 
 
 def shortest_between(near: float, far: float) -> float:

@@ -1,12 +1,12 @@
 """Functions of one number that never fall, kept as data so that a saved model needs no library."""
 
 import math
-import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from xenc_schemas.base import Record
+from xenc_schemas.float32 import exp_float32, logistic_float32, nearest_float32
 
 
 class Operation(Record, frozen=True):
@@ -124,8 +124,10 @@ OPERATIONS: dict[str, Callable[[float, Numbers], float]] = {
     "rank": _rank,
     "normal-quantile": _normal_quantile,
     "logistic": _logistic,
+    "logistic-float32": _of_one_number(logistic_float32),
+    "exp-float32": _of_one_number(exp_float32),
     "signed-square": lambda x, numbers: x * abs(x),
-    "float32": lambda x, numbers: float(struct.unpack("<f", struct.pack("<f", x))[0]),
+    "float32": _of_one_number(nearest_float32),
 }
 
 

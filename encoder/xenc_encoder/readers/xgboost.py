@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from xenc_encoder.floats import float32_cuts, libm, to_float32
+from xenc_encoder.floats import float32_cuts, to_float32
 from xenc_encoder.readers import boosters, ubjson
 from xenc_encoder.readers.model_file import ModelFile
 from xenc_encoder.readers.pullback import with_sentinel
@@ -25,6 +25,7 @@ from xenc_encoder.readers.validate import new_model, validated
 from xenc_schemas import limits
 from xenc_schemas.base import Array, Floats, Label
 from xenc_schemas.errors import ModelError, UnsupportedModelError, UsageError
+from xenc_schemas.float32 import libm
 from xenc_schemas.model import Decision, Feature, Linear, Link, Model
 
 _REGRESSION: dict[str, Link] = {

@@ -86,7 +86,9 @@ class ScoredRows:
             self.predictions = [*map(predictor.labels.__getitem__, self.outcomes.tolist())]
         self.probabilities: list[float | None] = [None] * len(numbers)
         if decision.has_probabilities(rule):
-            table = decision.probabilities(rule, exact).tolist()
+            # A calibrator can be so steep that the library's rounding of the score shows.
+            scores_read = self.library if rule.link == "formula" else exact
+            table = decision.probabilities(rule, scores_read).tolist()
             pairs = zip(table, self.outcomes.tolist(), strict=True)
             self.probabilities = [row[own] if own < len(row) else None for row, own in pairs]
 

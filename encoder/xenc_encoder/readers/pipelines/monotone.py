@@ -186,40 +186,52 @@ def quantile(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
 
 def function(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
     """A FunctionTransformer. Only a function that is known by identity is known to keep order."""
-    operation = _numpy_operation(fitted.func, fitted.kw_args or {})
-    if operation is None:
+    operations = _numpy_operations(fitted.func, fitted.kw_args or {}, len(inputs))
+    if operations is None:
         name = getattr(fitted.func, "__name__", "this function")
         raise UnsupportedModelError(
             f"the step FunctionTransformer({name}) may mix columns or reorder numbers; give it one "
             f"of numpy's {', '.join(NUMPY_FUNCTIONS)} or clip, on the columns that need it"
         )
+    name = operations[0].name
     step = Monotone(
-        f"FunctionTransformer({operation.name})",
+        f"FunctionTransformer({name})",
         inputs,
         fitted.transform,
         sparse=sparse,
-        formulas=lambda index: [operation],
+        formulas=lambda index: [operations[index]],
         taken=(-_GREATEST, _GREATEST) if fitted.validate else (-np.inf, np.inf),
-        defined=_DEFINED_FROM.get(operation.name, -np.inf),
+        defined=_DEFINED_FROM.get(name, -np.inf),
         wobbles=True,
     )
-    step.keeps_integers = operation.name == "clip"
+    step.keeps_integers = name == "clip"
     step.narrows_small_integers = not step.keeps_integers
     return step
 
 
-def _numpy_operation(function: object, keywords: dict[str, Any]) -> Operation | None:
+def _numpy_operations(
+    function: object, keywords: dict[str, Any], count: int
+) -> list[Operation] | None:
+    """What the function does to each of `count` columns."""
     if function is np.clip:
-        low = keywords.get("a_min", keywords.get("min"))
-        high = keywords.get("a_max", keywords.get("max"))
-        if hasattr(low, "__len__") or hasattr(high, "__len__"):
-            return None
-        ends = [-np.inf if low is None else low, np.inf if high is None else high]
-        return Operation("clip", np.clip(ends, -_GREATEST, _GREATEST).tolist())
+        lows = _bounds(keywords.get("a_min", keywords.get("min")), -np.inf, count)
+        highs = _bounds(keywords.get("a_max", keywords.get("max")), np.inf, count)
+        return [Operation("clip", [low, high]) for low, high in zip(lows, highs, strict=True)]
     for name in NUMPY_FUNCTIONS:
         if function is getattr(np, name) and not keywords:
-            return Operation(name)
+            return [Operation(name)] * count
     return None
+
+
+def _bounds(given: Any, absent: float, count: int) -> list[float]:
+    """One end of a clip for each column, from one number or from one a column."""
+    bounds = np.asarray(absent if given is None else given, dtype=float)
+    if bounds.shape not in ((), (1,), (count,), (1, count)) or hasattr(given, "isna"):
+        raise UnsupportedModelError(
+            "FunctionTransformer(clip) is read with a number, or an array of one number a column, "
+            "at each end; give its bounds so"
+        )
+    return np.clip(np.resize(bounds, count), -_GREATEST, _GREATEST).tolist()  # type: ignore[no-any-return]
 
 
 def binarizer(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:

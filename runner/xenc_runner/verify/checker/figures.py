@@ -73,8 +73,8 @@ def check_row(
         rounding = 0 if decision.link == "none" else _LINK_ROUNDING
         require(_close(record.prediction, value, rounding), "its prediction is not the model's")
     if record.probability is not None:
-        if decision.link == "formula":  # it may be steep, so take the score as the record has it
-            own = {direction: Fraction(float(score)) for direction, score in own.items()}
+        if decision.link == "formula":  # it may be steep, so it takes the library's own score
+            own = {UP: Fraction(library)} if UP in own else {DOWN: -Fraction(library)}
         rounding = 1e-12 + 4 * decision.slope * math.ulp(max(map(abs, scores)))
         close = _close(record.probability, probability(decision, own), 1e-9, rounding)
         require(close, "its probability is not the row's")
