@@ -25,9 +25,11 @@ from xgboost import XGBClassifier
 import xenc
 
 
-def synthetic(rows: int, features: int, informative: int, classes: int = 2) -> tuple[Any, Any]:
+def synthetic(
+    rows: int, features: int, informative: int, classes: int = 2, noise: float = 0.005
+) -> tuple[Any, Any]:
     table, target = datasets.make_classification(
-        rows, features, n_informative=informative, n_classes=classes, flip_y=0.005, random_state=1
+        rows, features, n_informative=informative, n_classes=classes, flip_y=noise, random_state=1
     )
     return pd.DataFrame(table.astype(np.float32).astype(float)).add_prefix("x"), target
 
@@ -61,7 +63,7 @@ def hard_recipes() -> Iterator[tuple[str, Any, tuple[Any, Any]]]:
     numbers, target = datasets.make_friedman1(6_000, 50, noise=1.0, random_state=1)
     friedman = pd.DataFrame(numbers).add_prefix("x"), target / target.std()
     boosted = XGBClassifier(n_estimators=250, max_depth=6, learning_rate=0.1, n_jobs=1)
-    yield "boosted_80", boosted, synthetic(10_000, 80, 25)
+    yield "boosted_80", boosted, synthetic(10_000, 80, 25, noise=0.1)
     yield "extra_trees", ExtraTreesClassifier(random_state=0), synthetic(4_000, 70, 20, 3)
     yield "friedman", LGBMRegressor(n_estimators=400, learning_rate=0.05, verbose=-1), friedman
 
