@@ -39,13 +39,20 @@ def pair_for(problem: Problem, asked: Property, other: Problem | None) -> Pair:
 
 
 def _bounded_by(problem: Problem, other: Problem, partners: Sequence[int]) -> Problem:
-    """A model that needs bounds takes the other's for each number that it has none for."""
+    """A model that needs bounds takes the other's for each number that it has none for.
+
+    They are stretched to the other's sentinel, which is an input even where it lies beyond them.
+    """
     borrowed = {}
     for feature in np.flatnonzero(problem.body.continuous).tolist():
         limits = other.model.domain.get(other.names[partners[feature]], Limits())
-        is_bounded = limits.low is not None and limits.high is not None
-        if is_bounded and problem.names[feature] not in problem.model.domain:
-            borrowed[problem.names[feature]] = Limits(limits.low, limits.high)
+        name = problem.names[feature]
+        if limits.low is None or limits.high is None or name in problem.model.domain:
+            continue
+        ends = [limits.low, limits.high]
+        if (sentinel := other.grid.features[partners[feature]].sentinel) is not None:
+            ends.append(sentinel)
+        borrowed[name] = Limits(min(ends), max(ends))
     if not borrowed:
         return problem
     return Problem(with_ranges(problem.model, borrowed))
