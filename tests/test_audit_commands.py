@@ -161,3 +161,15 @@ def test_a_record_without_a_certificate_is_audited_again(tmp_path):
     forged = [passed | {"status": "proved"}, stated | {"worst": 0.0}, stated | {"model": "0"}]
     verdicts = xenc.verify(own.model, [stated, *forged])
     assert [own.verdict for own in verdicts] == ["re-solved"] + ["refused"] * 3
+
+
+def test_no_option_is_silently_dropped(run, spec):
+    for twice in (
+        ("--then", 1, "--then", 0),
+        ("--spec", spec, "--spec", spec),
+        ("--against", "model.json", "--against", "model.json"),
+        ("--ignores", "area", "--within", 1, "--increasing", "radius", "--within", 99),
+    ):
+        assert "is given 2 times" in run("audit", "model.json", *twice, status=2)
+    printed = run("audit", "model.json", "--spec", spec, "--within", 1, status=2)
+    assert "--within does not reach into --spec" in printed

@@ -241,3 +241,41 @@ def test_a_sentinel_of_one_model_is_a_number_to_the_other(low):
         assert certified(own, other).witness == {"x": -1}
         assert certified(own, other, rows=frame).failing_rows == differing
         assert certified(own, other, when="x >= 0").status == "proved"
+
+
+@pytest.mark.parametrize("sentinel", [-9.0, 0.0, 3.0])
+def test_borrowed_bounds_hold_the_sentinel(sentinel):
+    frame = pd.DataFrame({"x": [sentinel, 0, 1, 2, 3] * 4})
+    is_missing = frame["x"] == sentinel
+    imputer = SimpleImputer(missing_values=sentinel, add_indicator=True)
+    imputing = make_pipeline(imputer, linear_model.LinearRegression())
+    imputing.fit(frame, frame["x"] + 9 * is_missing)
+    plain = linear_model.LinearRegression().fit(frame, frame["x"])
+    models = [xenc.load(imputing, data=frame), xenc.load(plain)]
+    for own, other in (models, models[::-1]):
+        record = certified(own, other, within=1, rows=frame)
+        assert record.witness == {"x": sentinel} and record.worst == pytest.approx(9)
+        assert record.failing_rows == np.flatnonzero(is_missing).tolist()
+
+
+def test_a_verdict_says_when_only_the_certificate_limits_the_other_model():
+    frame = pd.DataFrame({"x": [0.0, 1, 2, 3] * 8})
+    own, other = (
+        ensemble.RandomForestClassifier(3, random_state=0).fit(frame, frame["x"] > cut)
+        for cut in (1, 2)
+    )
+    model = xenc.load(own)
+    narrow = xenc.load(other, domain={"x": {"low": 0, "high": 1, "missing": False}})
+    records = xenc.audit(model, against=narrow, certify=True)
+    assert records.proved and not xenc.audit(model, against=other).proved
+    assert xenc.verify(model, records, against=narrow)[0].message is None
+    assert "only over its own domain" in xenc.verify(model, records, against=other)[0].message
+
+
+@pytest.mark.parametrize("objective", ["reg:squarederror", "count:poisson"])
+def test_a_record_says_when_scores_are_not_predictions(objective):
+    frame = GRID[["y"]]
+    fitted = xgb.XGBRegressor(objective=objective, n_estimators=3).fit(frame, 1 + 100 * frame["y"])
+    (record,) = xenc.audit(fitted, ignores="y", within=1000)
+    is_same = record.worst == pytest.approx(np.ptp(fitted.predict(frame)), rel=1e-4)
+    assert is_same == ("not in the prediction's units" not in (record.message or ""))

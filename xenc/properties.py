@@ -45,6 +45,9 @@ class PropertyReader:
         given = {key: own for key, own in keywords.items() if key in _KEYS and own is not None}
         when = self._conditions(given.get("when"), {})
         found: list[Asked] = []
+        if spec is not None and not given.keys() & set(KINDS):
+            for key in sorted(given.keys() & set(_QUALIFIERS)):
+                raise UsageError(f"`{key}=` does not reach into `spec=`; write it in each property")
         if spec is None or given.keys() - {"when"}:
             found += self._properties(given, when)
         if spec is not None:

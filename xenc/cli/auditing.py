@@ -27,26 +27,36 @@ def _names(flag: str, text: str) -> Callable[[options.Command], options.Command]
     return click.option(flag, multiple=True, metavar="a,b", help=text)
 
 
+def _once(flag: str, **settings: Any) -> Callable[[options.Command], options.Command]:
+    """An option that may not be repeated, as all but the last would go unaudited."""
+
+    def only(context: click.Context, option: click.Parameter, given: tuple[Any, ...]) -> Any:
+        if len(given) > 1:
+            raise UsageError(
+                f"{flag} is given {len(given)} times; list the properties in one --spec file, "
+                "or audit each in turn"
+            )
+        return given[0] if given else None
+
+    return click.option(flag, multiple=True, callback=only, **settings)
+
+
 @click.command()
 @options.model
 @click.option(
     "--when", multiple=True, metavar="CONDITIONS", help="Only the cases that meet these count."
 )
-@click.option("--then", metavar="CLASS", help="Every case gets this class, or range of values.")
+@_once("--then", metavar="CLASS", help="Every case gets this class, or range of values.")
 @_names("--ignores", "Changing only these features never changes the prediction.")
 @_names("--increasing", "Raising each of these never lowers the score.")
 @_names("--decreasing", "Raising each of these never raises the score.")
-@click.option(
-    "--against", type=options.PATH, metavar="MODEL", help="This model always predicts the same."
-)
-@click.option("--spec", type=options.PATH, metavar="FILE.toml", help="A list of named properties.")
-@click.option("--within", type=float, metavar="D", help="The score may move by up to D.")
-@click.option("--of", metavar="CLASS", help="Several classes: only this one's score counts.")
-@click.option("--tau", type=float, metavar="T", help="With --then, also stay T past the boundary.")
-@click.option(
-    "--confidence", type=float, metavar="P", help="With --then, a probability of P or more."
-)
-@click.option("--rows", type=options.PATH, metavar="TABLE", help="List the rows that fail.")
+@_once("--against", type=options.PATH, metavar="MODEL", help="This model always predicts the same.")
+@_once("--spec", type=options.PATH, metavar="FILE.toml", help="A list of named properties.")
+@_once("--within", type=float, metavar="D", help="The score may move by up to D.")
+@_once("--of", metavar="CLASS", help="Several classes: only this one's score counts.")
+@_once("--tau", type=float, metavar="T", help="With --then, also stay T past the boundary.")
+@_once("--confidence", type=float, metavar="P", help="With --then, a probability of P or more.")
+@_once("--rows", type=options.PATH, metavar="TABLE", help="List the rows that fail.")
 @options.row_id
 @click.option("--solver", default="native", metavar="NAME", help="See `xenc solvers`.")
 @click.option("--timeout", type=float, metavar="S", help="Seconds a property.")

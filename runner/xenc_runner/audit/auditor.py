@@ -23,6 +23,7 @@ from xenc_schemas.errors import SolverError, UnsupportedModelError
 from xenc_schemas.model import Model
 
 _MOST_COMPARED = 64  # failing rows, among which the worst is the witness
+_OTHER_UNITS = "scores are not in the prediction's units: they come before its link or scaling"
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,9 @@ class _Run:
         fields |= self._verdict(answer)
         if not same_scale(*(side.problem.model.decision for side in self.pair.sides)):
             self.notes.append("the two models' scores are on different scales")
+        decision = self.pair.first.problem.model.decision
+        if decision.task == "regression" and (decision.link != "none" or decision.slope != 1):
+            self.notes.append(_OTHER_UNITS)
         message = "; ".join(self.notes) or None
         return fields | {"worst": worst.reached, "worst_bound": worst.bound, "message": message}
 

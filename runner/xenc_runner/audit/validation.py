@@ -51,14 +51,14 @@ def _faults(asked: Property, decision: Decision) -> Iterator[str]:
 def _mismatches(own: Decision, other: Decision) -> Iterator[str]:
     if own.classes != other.classes:
         first, second = (listing(rule.classes) or "none" for rule in (own, other))
-        yield (
-            f"the two models' classes differ: {first} against {second}; "
-            "train both on the same labels"
-        )
+        cure = "give two models of the same labels, or two regressions with the same `threshold=`"
+        if set(own.classes) == set(other.classes):
+            cure = "their scores run in opposite orders, so give both the same `pos_label`"
+        yield f"the two models' classes differ: {first} against {second}; {cure}"
     if own.task == "regression" and not same_scale(own, other):
         yield (
-            f"the two regressions turn scores into predictions differently ({own.link} against "
-            f"{other.link}), so their scores cannot be compared; audit each one with `then=`"
+            "the two regressions turn scores into predictions differently, by their links or "
+            "their targets' scaling, so their scores cannot be compared; audit each with `then=`"
         )
 
 

@@ -70,13 +70,13 @@ class AuditVerifier:
             return "skipped", "it compares two models; give the other as `against=`", set()
         if record.status == "unfinished":
             return "skipped", "it is unfinished, so it states neither a proof nor a case", set()
-        model, other = self.model, self.others.get(asked.against or "")
+        model, other = given = self.model, self.others.get(asked.against or "")
         validate(asked, model, other)
         if certificate is not None:
             model = _over(model, certificate.domain)
             other = None if other is None else _over(other, certificate.other_domain)
         domain = domain_words(model, other)
-        note = None if model.domain == self.model.domain else f"only over its own domain: {domain}"
+        note = None if (model, other) == given else f"only over its own domain: {domain}"
 
         if certificate is not None:
             require(record.domain == domain, "it misstates its domain")
