@@ -444,6 +444,20 @@ def test_a_steep_calibrator_gives_the_estimators_own_probability():
     assert found == pytest.approx(estimator.predict_proba(rows).max(axis=1), abs=2e-7)
 
 
+def test_a_steep_calibrator_never_falls_below_a_stated_confidence():
+    estimator, rows = steeply_calibrated()
+    model, own = xenc.load(estimator), estimator.predict_proba(rows).max(axis=1)
+    pinned = {name: {"up": 0, "down": 0} for name in model.features}
+    with xenc.Explainer(model := xenc.load(model, domain=pinned)) as explainer:
+        records = explainer.explain_many(rows, certify=True, jobs=1)
+    stated = np.array([record.confidence for record in records])
+    assert (stated <= own + 2e-7).all()
+    assert np.median(own - stated) < 1e-3
+    assert {found.verdict for found in xenc.verify(model, records)} == {"certified"}
+    overstated = [record.to_dict() | {"confidence": record.confidence + 0.01} for record in records]
+    assert "certified" not in {found.verdict for found in xenc.verify(model, overstated)}
+
+
 def test_a_threshold_at_a_level_of_an_isotonic_calibrator():
     estimator, rows = steeply_calibrated()
     model, chances = xenc.load(estimator), estimator.predict_proba(rows)[:, 1]

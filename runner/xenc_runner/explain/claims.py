@@ -184,8 +184,21 @@ def measured(decision: Decision, outcome: int) -> list[Direction]:
     return directions
 
 
-def guarantee(decision: Decision, least: Mapping[Direction, Fraction]) -> dict[str, Any]:
-    """A record's `mct` and `confidence`. Scores are rounded to the safe side."""
+def calibration_slack(problem: Problem) -> float:
+    """How far the score that a calibrator reads may be from the exact one, where that can show."""
+    model = problem.model
+    if model.decision.link == "formula" and model.body.arithmetic == "float32":
+        return problem.body.decision_slack
+    return 0.0
+
+
+def guarantee(
+    decision: Decision, least: Mapping[Direction, Fraction], slack: float = 0.0
+) -> dict[str, Any]:
+    """A record's `mct` and `confidence`. Scores are rounded to the safe side.
+
+    A calibrated confidence holds for a score that is worse by `slack`.
+    """
     if decision.task != "multiclass" and len(least) == 2:
         return {"mct": [round_down(least[UP]), round_up(-least[DOWN])]}
     multiclass = decision.task == "multiclass"
@@ -197,7 +210,7 @@ def guarantee(decision: Decision, least: Mapping[Direction, Fraction]) -> dict[s
         own = 1 + least[DOWN] if DOWN in least else list(least.values())[-1]
         return {"mct": mct, "confidence": float(own)}  # rounded as the library rounds a mean
     if decision.link == "formula":
-        upper = evaluate(decision.formula or (), mct)
+        upper = evaluate(decision.formula or (), mct + slack if DOWN in least else mct - slack)
         return {"mct": mct, "confidence": 1 - upper if DOWN in least else upper}
     if decision.link == "sigmoids":  # the class's own score gives its probability
         leads = [round_down(own) for direction, own in least.items() if direction.minus is None]

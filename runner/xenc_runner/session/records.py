@@ -37,6 +37,7 @@ class Recorder:
 
     def __init__(self, scored: ScoredRows, record_type: type[Explanation]) -> None:
         self.scored, self.problem, self.record_type = scored, scored.problem, record_type
+        self._slack = claims.calibration_slack(self.problem)
 
     def proved(
         self, indices: list[int], request: Request, kept: Mask, worst: Sequence[LeastScores] | None
@@ -48,7 +49,7 @@ class Recorder:
         records = []
         for member, (index, held) in enumerate(zip(indices, kept.tolist(), strict=True)):
             names, values = [*compress(every_name, held)], [*compress(every_value[index], held)]
-            fields = {} if worst is None else claims.guarantee(decision, worst[member])
+            fields = {} if worst is None else claims.guarantee(decision, worst[member], self._slack)
             if avoided is not None:
                 fields["avoid"] = list(avoided)
             records.append(self._record(index, "proved", names, values, fields))
@@ -106,7 +107,7 @@ class Recorder:
         if finding.precision is not None:  # the reference takes the place of the domain
             return fields | self._measurements(request, finding)
         if finding.worst is not None:
-            fields |= claims.guarantee(decision, least_scores(finding.worst))
+            fields |= claims.guarantee(decision, least_scores(finding.worst), self._slack)
         if finding.rule is not None:
             kept = np.flatnonzero(finding.kept).tolist()
             fields["ranges"] = {names[f]: range_of(case, finding.rule, f).stated() for f in kept}

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable
 from fractions import Fraction
 
+from xenc_runner.verify.checker.families.interface import Family
 from xenc_runner.verify.checker.semantics import class_atoms, require
-from xenc_schemas.claim import DOWN, UP, Direction
+from xenc_schemas.claim import DOWN, UP, Atom, Direction
 from xenc_schemas.formula import evaluate
-from xenc_schemas.model import Decision
+from xenc_schemas.model import Decision, Model
 from xenc_schemas.result import Explanation
 
 #: The least score in each measured direction.
@@ -96,8 +97,20 @@ def worst_score(decision: Decision, least: Least) -> float | list[float]:
     return [_rounded_down(least[UP]), highest] if UP in least else highest
 
 
-def check_guarantee(decision: Decision, record: Explanation, least: Least) -> None:
+def check_guarantee(model: Model, family: Family, record: Explanation, least: Least) -> None:
+    decision = model.decision
     require(record.mct == worst_score(decision, least), "its MCT is not the one proved")
-    if record.confidence is not None:
+    if record.confidence is None:
+        return
+    if decision.link == "formula" and model.body.arithmetic == "float32":
+        # A calibrator reads the library's score, which rounding may have made worse.
+        rounded = {own: score - _rounding_error(family, own) for own, score in least.items()}
+        agreed = record.confidence <= probability(decision, rounded) + 1e-12
+    else:
         agreed = _close(record.confidence, probability(decision, least))
-        require(agreed, "its confidence is not the one proved")
+    require(agreed, "its confidence is not the one proved")
+
+
+def _rounding_error(family: Family, direction: Direction) -> Fraction:
+    """The highest exact score for which the library's may not be above 0."""
+    return family.safe(Atom(direction, Fraction(0), strict=True, library=True)).bound

@@ -27,7 +27,7 @@ def check_reason(evidence: Evidence, box: Box) -> set[str]:
     if record.mct is not None or record.confidence is not None:
         directions = figures.measured(decision, evidence.outcome)
         least = {direction: evidence.lowest(box, direction, proved) for direction in directions}
-        figures.check_guarantee(decision, record, least)
+        figures.check_guarantee(evidence.model, evidence.family, record, least)
     return checked
 
 
