@@ -11,10 +11,13 @@ from xenc_runner.audit.obligations import Directions
 from xenc_runner.audit.pair import Pair
 from xenc_runner.audit.tools import Tools
 from xenc_runner.core.answers import Answer, Holds, Unknown, Violated, witness_in
-from xenc_runner.core.budget import Budget
+from xenc_runner.core.budget import WORK_OF_AN_EFFORT, Budget
 from xenc_runner.core.point import Point
+from xenc_runner.core.referee import Minimum, Referee
 from xenc_schemas.audit import Step
 from xenc_schemas.claim import UP, Atom, Box, Question
+
+_WORK_BEFORE_A_RESTART = 300 * WORK_OF_AN_EFFORT
 
 
 def move(pair: Pair, directions: Directions, point: Point) -> Fraction:
@@ -125,9 +128,28 @@ def _lowest(
     if difference.problem is None:
         return difference.offset, difference.additive.lowest_in(box, start), None
     referee = tools.workspace(difference.problem).referee
-    least = referee.minimum(box, UP, Point(start.cells), budget)
+    least = _restarting_minimum(referee, box, Point(start.cells), budget)
     point = difference.additive.lowest_in(box, Point(least.point.cells))
     return least.value + difference.offset, point, least.unknown
+
+
+def _restarting_minimum(referee: Referee, box: Box, start: Point, budget: Budget) -> Minimum:
+    """A search for the minimum can be stuck for long behind a poor first point.
+
+    Asking whether any point is lower looks for one more widely, and the search starts again there.
+    """
+    while True:
+        attempt = budget.at_most(_WORK_BEFORE_A_RESTART)
+        least = referee.minimum(box, UP, start, attempt)
+        if least.unknown is None or budget.exhausted or not attempt.exhausted:
+            return least
+        reached = referee.scorer.value(least.point, UP)
+        answer = referee.check(Question(box, (Atom(UP, reached),)), budget)
+        if isinstance(answer, Holds):
+            return Minimum(reached, least.point, None)
+        if (lower := witness_in(answer)) is None:
+            return least
+        start = lower
 
 
 def _tightened(
