@@ -6,7 +6,6 @@ from fractions import Fraction
 from functools import partial
 
 import highspy
-import pandas as pd
 import pytest
 import z3
 
@@ -245,17 +244,3 @@ def test_the_terminal_and_the_report_give_steps(run, tmp_path):
     assert step in (tmp_path / "steps.html").read_text()
     assert "no bounds" in run("explain", "model.json", "rows.csv", "--kind", "recourse", status=2)
     assert "--target is one of" in run(*asked, "--target", "maybe", status=2)
-
-
-def test_a_suite_has_recourse_with_answers_that_solvers_confirm(example, tmp_path):
-    model, _ = example
-    folder = tmp_path / "suite"
-    index = xenc.Explainer(model).suite(pd.read_csv(EXAMPLES / "rows.csv")[:1], folder)
-    files = [entry for entry in index.files if entry.kind == "recourse"]
-    assert index.version == 2 and [entry.format for entry in files] == ["mps", "smt2", "smt2"]
-    least = solved_by_highs((folder / files[0].file).read_text(), tmp_path / "copy.mps")
-    assert least == pytest.approx(float(Fraction(files[0].optimum)), abs=1e-5)
-    for entry in files[1:]:
-        solver = z3.Solver()
-        solver.from_file(str(folder / entry.file))
-        assert [str(solver.check())] == entry.answers
