@@ -16,7 +16,7 @@ from xenc_runner.families.trees.kernels.goal_search import pursue
 from xenc_runner.families.trees.kernels.layout import STATE, FlatTrees, Search
 from xenc_runner.families.trees.kernels.search import EXHAUSTED, FOUND, FULL
 from xenc_runner.families.trees.kernels.structs import new_record
-from xenc_runner.families.trees.proofs import _FIRST_LOG_SIZE, _PRICE_BITS, packed_log
+from xenc_runner.families.trees.proofs import FIRST_LOG_SIZE, PRICE_BITS, packed_log
 from xenc_runner.families.trees.searching import TreeSearch, as_count, slice_work
 from xenc_schemas.base import Ints, Mask
 from xenc_schemas.certificate import Refutation, stated_atom
@@ -56,10 +56,10 @@ class GoalSearcher:
     def refutation(self, goal: Goal, budget: Budget) -> Refutation | Unknown:
         """The proof for a goal that has no point."""
         leaves, shifts = self._search.leaves, [own.shift for own in goal.conditions]
-        arrays, grain_bits = self._arrays(goal), max(leaves.cap.bit_length() - _PRICE_BITS, 0)
+        arrays, grain_bits = self._arrays(goal), max(leaves.cap.bit_length() - PRICE_BITS, 0)
         state = new_record(STATE)  # its own, since only this search logs
         state["price_cap"], state["price_grain"] = arrays.search.state["price_cap"], 1 << grain_bits
-        log = np.empty(_FIRST_LOG_SIZE, dtype=np.int64)
+        log = np.empty(FIRST_LOG_SIZE, dtype=np.int64)
         logging = dataclasses.replace(arrays.search, state=state, log=log)
         arrays = goal_memory.new_goal_search(
             logging, arrays.objectives, arrays.parts, len(goal.caps.most)

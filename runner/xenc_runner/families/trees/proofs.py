@@ -12,8 +12,8 @@ from xenc_schemas.base import Ints
 from xenc_schemas.certificate import Proof, stated_atom
 from xenc_schemas.claim import Atom, Box
 
-_PRICE_BITS = 16
-_FIRST_LOG_SIZE = 2**20
+PRICE_BITS = 16
+FIRST_LOG_SIZE = 2**20
 
 
 def logged_proof(search: TreeSearch, box: Box, atom: Atom, budget: Budget) -> Proof | Unknown:
@@ -23,9 +23,9 @@ def logged_proof(search: TreeSearch, box: Box, atom: Atom, budget: Budget) -> Pr
     """
     leaves, target = search.leaves, search.targets((atom,)).copy()
     target["witness_below"] = target["likely_below"] = -1
-    shift = max(leaves.cap.bit_length() - _PRICE_BITS, 0)
+    shift = max(leaves.cap.bit_length() - PRICE_BITS, 0)
     search.configure(exact_atom=not atom.library, merging=False)
-    search.set_log(_FIRST_LOG_SIZE, price_grain=1 << shift)
+    search.set_log(FIRST_LOG_SIZE, price_grain=1 << shift)
     try:
         (outcome,) = search.outcomes(atom.direction, target, box.cells, budget)
         log = search.memory.log[: search.memory.state["log_length"]].reshape(-1, 2)
