@@ -49,13 +49,12 @@ def _within_range(limits: Limits, feature: Feature) -> Limits:
 def with_groups(model: Model, groups: Mapping[str, Group]) -> Model:
     """Each group becomes one categorical feature, where its first column stood."""
     names = [feature.name for feature in model.features]
-    present = {feature.name: feature.columns for feature in model.features}
-    groups = {name: group for name, group in groups.items() if present.get(name) != group.columns}
+    groups = {name: group for name, group in groups.items() if not _has_group(model, name, group)}
     if not groups:
         return model
     columns = [column for group in groups.values() for column in group.columns]
-    members = iter(_positions(names, columns))
-    group_of = {next(members): name for name, group in groups.items() for _ in group.columns}
+    owners = [name for name, group in groups.items() for _ in group.columns]
+    group_of = dict(zip(_positions(names, columns), owners, strict=True))
 
     own_columns: dict[str, list[str]] = {name: [] for name in groups}
     for member, name in group_of.items():
@@ -84,8 +83,34 @@ def with_groups(model: Model, groups: Mapping[str, Group]) -> Model:
             sources.append(Source(position[group.name], cells, np.array([1.0, np.nan, 0.0])))
         else:
             sources.append(Source.identity(position[name], raw[name]))
-    kept = {n: r for n, r in model.domain.items() if n in raw and raw[n].columns is None}
-    return replace(pull_back(model, list(raw.values()), sources), domain=kept)
+    domain = domain_without(model, [names[member] for member in group_of])
+    return replace(pull_back(model, list(raw.values()), sources), domain=domain)
+
+
+def _has_group(model: Model, name: str, group: Group) -> bool:
+    """Whether the model was saved with this group, which then cannot be stated otherwise."""
+    for feature in model.features:
+        if feature.name == name and feature.columns == group.columns:
+            allows_none = len(feature.categories or ()) > len(group.columns)
+            if allows_none != group.none:
+                raise DomainError(
+                    f"the model has the group {name!r} with none set to "
+                    f"{str(allows_none).lower()}; state it so, or give the domain to the model "
+                    "as it was trained"
+                )
+            return True
+    return False
+
+
+def domain_without(model: Model, members: Sequence[str]) -> dict[str, Limits]:
+    """The model's domain, less the columns that are about to join a group or a tie."""
+    for name in members:
+        if name in model.domain and model.domain[name].limits_moves:
+            raise DomainError(
+                f"{name!r} has up or down, which its group or tie would lose; join the columns "
+                "in the model as it was trained, and limit the moves of the whole"
+            )
+    return {name: limits for name, limits in model.domain.items() if name not in members}
 
 
 def _positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:

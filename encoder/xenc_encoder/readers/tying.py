@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from xenc_encoder.cells import Grid, locate
 from xenc_encoder.combinations import untied, values_of
 from xenc_encoder.labels import find_features, name_key
+from xenc_encoder.readers.groups import domain_without
 from xenc_encoder.readers.pullback import pull_back
 from xenc_encoder.sources import Source
 from xenc_schemas import limits
@@ -76,8 +77,7 @@ class NewTies:
                 sources.append(Source.table(position, [*column, column[0], column[0]]))
             else:
                 sources.append(Source.identity(position, feature))
-        gone = {model.features[member].name for member in tie_of}
-        domain = {name: own for name, own in model.domain.items() if name not in gone}
+        domain = domain_without(model, [model.features[member].name for member in tie_of])
         return replace(pull_back(model, list(raw.values()), sources), domain=domain)
 
     def _tied(self, name: str) -> Feature:
@@ -96,9 +96,8 @@ class NewTies:
 def _has_tie(model: Model, name: str, columns: Sequence[str]) -> bool:
     for feature in model.features:
         if feature.name == name and feature.tie is not None:
-            return [name_key(member.name) for member in feature.tie.members] == [
-                *map(name_key, columns)
-            ]
+            members = [name_key(member.name) for member in feature.tie.members]
+            return members == [name_key(column) for column in columns]
     return False
 
 
