@@ -7,9 +7,10 @@ import numpy as np
 
 from xenc_encoder.floats import shortest_between
 from xenc_runner.audit.obligations import Crossing
-from xenc_runner.audit.pair import Pair, along, with_moves
+from xenc_runner.audit.pair import Pair, with_moves
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.point import Point
+from xenc_runner.core.scoring import along
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Atom, Box
 
@@ -22,7 +23,7 @@ _WORK_A_TREE, _WORK_A_FEATURE = 4, 100  # of scoring one point
 
 def room(scores: Floats, atoms: Sequence[Atom]) -> Floats:
     """By point, how far the best of some atoms is from failing."""
-    leads = [along(scores, atom.direction) - float(atom.bound) for atom in atoms]
+    leads = [along(scores.T, atom.direction) - float(atom.bound) for atom in atoms]
     return np.asarray(np.max(leads, axis=0))
 
 
@@ -91,7 +92,9 @@ def balanced(pair: Pair, crossing: Crossing, box: Box, one: Point, other: Point)
     assert point.numbers is not None
     near, far = float(start[feature]), float(end[feature])
     is_sliding = one.cells[feature] == other.cells[feature] and feature in pair.continuous
-    for _ in range(_MOST_HALVINGS if is_sliding and not np.isnan(near) else 0):
+    if not is_sliding or np.isnan(near):
+        return point
+    for _ in range(_MOST_HALVINGS):
         middle = between(min(near, far), max(near, far), 0.475, whole=bool(box.whole[feature]))
         point.numbers[feature] = middle
         first, second = rooms(point)

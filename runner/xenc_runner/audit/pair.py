@@ -11,14 +11,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from xenc_encoder.cells import Grid, locate
+from xenc_encoder.cells import Grid
 from xenc_encoder.families.addends import Addends
 from xenc_encoder.problem import Problem
 from xenc_runner.core.point import Point
-from xenc_runner.core.scoring import Scorer, Scores
+from xenc_runner.core.scoring import Scorer, Scores, cells_of
 from xenc_runner.families.registry import family_of
 from xenc_schemas.base import Floats, Ints, Mask
-from xenc_schemas.claim import Box, Direction
+from xenc_schemas.claim import Box
 
 
 class Side:
@@ -132,8 +132,7 @@ class Pair:
 
     def locate(self, numbers: Floats) -> Ints:
         """The cell of every value of some joint points."""
-        grid = self.grid
-        return grid.start[:-1] + np.column_stack([*map(locate, grid.features, numbers.T)])
+        return cells_of(self.grid, numbers)
 
     def partner_of(self, feature: int) -> int:
         """The second model's feature that stands for one of the first's."""
@@ -166,11 +165,6 @@ class Pair:
             for side in self.sides
             for feature in np.flatnonzero(side.addends.weights.any(axis=1))
         )
-
-
-def along(scores: Floats, direction: Direction) -> Floats:
-    """By point, the scores combined in a direction."""
-    return np.asarray(sum(sign * scores[:, output] for output, sign in direction.terms()))
 
 
 def with_moves(point: Point, features: Ints, cells: Ints, numbers: Floats) -> tuple[Ints, Floats]:

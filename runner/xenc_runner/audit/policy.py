@@ -11,12 +11,12 @@ from xenc_encoder.floats import first_double
 from xenc_encoder.problem import Problem
 from xenc_runner.audit import splitting
 from xenc_runner.audit.branching import Closed, Finding, Obligation
-from xenc_runner.audit.pair import along
 from xenc_runner.audit.tools import Tools
 from xenc_runner.core.answers import Holds, Unknown, Violated, first_unknown, witness_in
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.point import Point
 from xenc_runner.core.referee import Minimum
+from xenc_runner.core.scoring import along
 from xenc_runner.explain import claims
 from xenc_runner.explain.request import Request
 from xenc_schemas.audit import Property, Step
@@ -84,11 +84,11 @@ def breaking(tools: Tools, policy: Policy, cells: Ints, numbers: Floats) -> Mask
     side = tools.pair.first
     scores, decision = side.scores(cells, numbers), side.problem.model.decision
     broken = np.zeros(len(cells), dtype=bool)
-    doubt = _CLOSE * (1 + np.abs(scores.exact).max(axis=1)) + side.problem.body.decision_slack
+    error = _CLOSE * (1 + np.abs(scores.exact).max(axis=1)) + side.problem.body.decision_slack
     for atom in policy.claim:
-        room = along(scores.exact, atom.direction) - float(atom.bound)
-        broken |= room < -doubt
-        for row in np.flatnonzero(np.abs(room) <= doubt):
+        room = along(scores.exact.T, atom.direction) - float(atom.bound)
+        broken |= room < -error
+        for row in np.flatnonzero(np.abs(room) <= error):
             broken[row] |= side.scorer.breaks(side.point(Point(cells[row], numbers[row])), atom)
     if policy.confidence is not None:
         outcome = policy.claim[0].direction.plus

@@ -12,12 +12,12 @@ from xenc_runner.audit.branching import Obligation
 from xenc_runner.audit.classes import Agreement
 from xenc_runner.audit.gaps import Gap, greatest_move, move
 from xenc_runner.audit.obligations import changes, compares_classes, crossings
-from xenc_runner.audit.pair import along
 from xenc_runner.audit.tools import Tools
 from xenc_runner.core.answers import Answer, Holds, witness_in
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.margins import margins
 from xenc_runner.core.point import Point
+from xenc_runner.core.scoring import along
 from xenc_schemas.audit import Property
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import DOWN, UP, Atom, Box, Claim, Direction
@@ -102,9 +102,10 @@ class Then(Meaning):
         points = [*map(side.point, peaks)]
         reached = {d: min(side.scorer.value(point, d) for point in points) for d in lowest}
         floors = {direction: least.value for direction, least in lowest.items()}
-        for atom in self.claim if isinstance(answer, Holds) else ():
-            necessary = margins(side.problem, atom).necessary.bound
-            floors[atom.direction] = max(floors[atom.direction], necessary)
+        if isinstance(answer, Holds):  # the claim itself is then a bound
+            for atom in self.claim:
+                necessary = margins(side.problem, atom).necessary.bound
+                floors[atom.direction] = max(floors[atom.direction], necessary)
         if self._figure(floors) != self._figure(reached):
             return Worst(self._figure(reached), self._figure(floors), peaks, [])
         proofs = [policy.Meets(self.tools, region, Atom(*floor)) for floor in floors.items()]
@@ -179,11 +180,13 @@ class CloseScores(_Comparison):
 
     def breaking(self, cells: Ints, numbers: Floats) -> Mask:
         first, second = (side.scores(cells, numbers).exact for side in self.pair.sides)
-        moves = np.array([-along(first, own) - along(second, other) for own, other in self.changes])
+        moves = np.array(
+            [-along(first.T, own) - along(second.T, other) for own, other in self.changes]
+        )
         greatest = (np.abs(moves) if self.asked.ignores else moves).max(axis=0)
         broken = (greatest > float(self.most)) & self.pair.climbing(cells, numbers)
-        doubt = _CLOSE * (1 + np.abs(first).max(axis=1))
-        is_close = np.abs(greatest - float(self.most)) <= doubt
+        error = _CLOSE * (1 + np.abs(first).max(axis=1))
+        is_close = np.abs(greatest - float(self.most)) <= error
         if len(cells) > 1:  # among many rows, equal doubles are taken for equal scores
             is_close &= moves.any(axis=0)
         for row in np.flatnonzero(is_close):

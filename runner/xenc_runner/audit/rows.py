@@ -105,5 +105,6 @@ def around(pair: Pair, case: Point) -> Box:
     held = np.arange(len(case.cells)) < len(pair.first.columns)
     box = pair.grid.fix(pair.region, case.cells, case.numbers, held)
     missing = np.isnan(box.low)
-    low, high = (np.where(missing, *ends) for ends in zip(pair.region[1:3], box[1:3], strict=True))
+    low = np.where(missing, pair.region.low, box.low)
+    high = np.where(missing, pair.region.high, box.high)
     return box._replace(low=low, high=high)

@@ -1,6 +1,6 @@
 """Runs one solver, and prints its exit status, seconds and peak memory.
 
-A child inherits its parent's peak, so the parent has to be a small process such as this one.
+A child inherits its parent's peak memory, so the parent has to be a small process such as this one.
 """
 
 import os

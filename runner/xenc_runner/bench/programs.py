@@ -30,11 +30,9 @@ def program(spec: str) -> Program:
     if "=" in spec:
         name, words = split_command(spec)
         short, _, kind = name.rpartition(":")
-        return (
-            Program(short, kind, words)
-            if short and kind in FORMATS
-            else Program(name, "smt2", words)
-        )
+        if short and kind in FORMATS:
+            return Program(short, kind, words)
+        return Program(name, "smt2", words)
     if spec not in BACKENDS:
         raise SolverError(
             f"unknown solver {spec!r}; give NAME=COMMAND, or one of {', '.join(BACKENDS)}"
@@ -56,11 +54,9 @@ def judge(entry: SuiteFile, output: str, *, finished: bool) -> tuple[Outcome, st
     if not finished:
         return "error", "no answer"
     if entry.format == "wcnf":
-        found = (
-            re.findall(r"^o +(\d{1,40})\s*$", output, re.M)
-            if re.search("^s OPTIMUM FOUND", output, re.M)
-            else []
-        )
+        found = []
+        if re.search("^s OPTIMUM FOUND", output, re.M):
+            found = re.findall(r"^o +(\d{1,40})\s*$", output, re.M)
         infeasible, tolerance = "s UNSATISFIABLE" in output, 0.0
     else:
         found = _OBJECTIVE.findall(output)
@@ -85,8 +81,6 @@ def _judge_statuses(expected: list[Literal["sat", "unsat"]], output: str) -> tup
         # Solvers that compare their answer with the file's :status report a mismatch as an error.
         mismatch = re.search(r"check annotation that says|Expected result \w+ but got", output)
         return "wrong" if mismatch else "error", str(cause)
-    return (
-        ("correct", "")
-        if count == len(expected)
-        else ("error", f"gave {count} of {len(expected)} answers")
-    )
+    if count != len(expected):
+        return "error", f"gave {count} of {len(expected)} answers"
+    return "correct", ""

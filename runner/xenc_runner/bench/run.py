@@ -61,12 +61,7 @@ def run_suite(
     tasks = {}
     for entry in read_index(suite).files:
         with naming(suite / entry.file):
-            plain = Path(entry.file).name == entry.file
-            if (
-                not plain
-                or hashlib.sha256(read_bytes(suite / entry.file, UsageError)).hexdigest()
-                != entry.sha256
-            ):
+            if not _matches_index(suite, entry):
                 raise UsageError("it does not match the index; write the suite again")
         for program in programs:
             if program.format == entry.format:
@@ -84,7 +79,8 @@ def run_suite(
                 if key not in done
             ]
             for count, future in enumerate(as_completed(futures), len(tasks) - len(futures) + 1):
-                run = done[future.result().key] = future.result()
+                run = future.result()
+                done[run.key] = run
                 log.write(b"\n" + msgspec.json.encode(run))
                 log.flush()
                 progress(count, len(tasks))
@@ -94,9 +90,17 @@ def run_suite(
     return [done[key] for key in tasks]
 
 
+def _matches_index(suite: Path, entry: SuiteFile) -> bool:
+    if Path(entry.file).name != entry.file:  # a path could lead out of the suite's folder
+        return False
+    return hashlib.sha256(read_bytes(suite / entry.file, UsageError)).hexdigest() == entry.sha256
+
+
 def _recorded(journal: Path) -> dict[str, Run]:
+    if not journal.exists():
+        return {}
     runs = []
-    for line in read_bytes(journal, UsageError).splitlines() if journal.exists() else ():
+    for line in read_bytes(journal, UsageError).splitlines():
         with contextlib.suppress(msgspec.DecodeError, UnicodeError):  # a line cut short by a crash
             runs.append(msgspec.json.decode(line, type=Run))
     return {run.key: run for run in runs}
@@ -155,9 +159,17 @@ def _run(
         verdict, detail = "memout" if peak > memory else "timeout", ""
     elif verdict != "wrong" and not finished:
         verdict, detail = "error", f"ended with status {code}: {errors.strip()[-200:] or detail}"
-    times = (round(min(seconds, timeout), 4), round(peak, 1))
     return Run(
-        entry.file, program.name, verdict, *times, entry.format, entry.difficulty, detail, key, 1
+        file=entry.file,
+        solver=program.name,
+        verdict=verdict,
+        time=round(min(seconds, timeout), 4),
+        peak_memory_mb=round(peak, 1),
+        format=entry.format,
+        difficulty=entry.difficulty,
+        detail=detail,
+        key=key,
+        version=1,
     )
 
 

@@ -50,7 +50,8 @@ class Budget:
         That is half the time, and from half of a small effort to nearly all of a large one.
         """
         share = self.half()
-        share.work = max(share.work, _whole(0.95 * self.work - 200 * WORK_OF_AN_EFFORT))
+        held_back = 200 * WORK_OF_AN_EFFORT  # besides a twentieth of the work
+        share.work = max(share.work, _whole(0.95 * self.work - held_back))
         return share
 
     def at_most(self, work: float) -> "Budget":

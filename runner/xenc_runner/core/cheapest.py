@@ -22,13 +22,15 @@ from xenc_runner.core.budget import Budget
 from xenc_runner.core.margins import margins
 from xenc_runner.core.point import Point
 from xenc_runner.core.referee import Referee
+from xenc_runner.core.scoring import along
 from xenc_runner.core.seeking import points
 from xenc_schemas.base import Ints
 from xenc_schemas.certificate import Refutation
 from xenc_schemas.claim import Atom, Claim, Question
 from xenc_schemas.goal import Condition, Goal
 
-#: The cap grows by the factor of the first amount of work that a round's mean claim stayed under.
+#: Pairs of work and factor. After a round that took less work for each claim, the cap grows by that
+#: factor. So it grows fast while the questions are easy.
 _GROWTH = ((30_000, 3.0), (1_000_000, 1.7), (math.inf, 1.3))
 _FIRST_CAP = 2.0**-8  # of the least weight
 _WORK_BEFORE_ANY_POINT = 2_000_000  # then a point is sought at any cost, in case work runs out
@@ -87,8 +89,10 @@ class _Search:
 
     def refutations(self, refute: _RefuteGoal, budget: Budget) -> list[Refutation] | Unknown:
         self.caps.most[0] = self.cost * (1 - COST_TOLERANCE)
+        if self.cost == 0:  # nothing can be cheaper
+            return []
         found = []
-        for pursuit in self.pursuits if self.cost else ():
+        for pursuit in self.pursuits:
             goal = Goal(self.changes.region, tuple(pursuit.conditions), self.caps)
             if isinstance(refutation := refute(goal, budget), Unknown):
                 return refutation
@@ -96,7 +100,7 @@ class _Search:
         return found
 
     def undo_needless_changes(self, budget: Budget, *, is_cheapest: bool) -> None:
-        """Even the cheapest point can have some, whose cost is within the tolerance."""
+        """Even the cheapest point can have a needless change, if its cost is within tolerance."""
         if self.best is None:
             return
         costs, own = self.caps.costs[0, self.best], self.changes.cells
@@ -134,7 +138,7 @@ class _Search:
                 pass
 
     def _shows_none_at_any_cost(self, budget: Budget) -> bool:
-        """Look for one point, with no cap."""
+        """Look for one point with no cap, and say whether it is proved that there is none."""
         try:
             for target in range(len(self.pursuits)):
                 for _ in self._improvements(target, math.inf, budget):
@@ -236,11 +240,9 @@ class _Pursuit:
         if len(atoms) == 1:
             return atoms[0]
         numbers = self.changes.nearest[cells]
-        scores = self.referee.scorer.scores(cells[None], numbers[None]).exact[0].tolist()
+        scores = self.referee.scorer.scores(cells[None], numbers[None]).exact[0]
 
         def clearance(atom: Atom) -> float:
-            return math.fsum(sign * scores[k] for k, sign in atom.direction.terms()) - float(
-                atom.bound
-            )
+            return float(along(scores, atom.direction)) - float(atom.bound)
 
         return min(atoms, key=clearance)

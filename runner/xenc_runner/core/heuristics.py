@@ -16,7 +16,7 @@ from xenc_schemas.claim import Box, Claim, Direction
 
 
 class RowGroup(NamedTuple):
-    """Rows with one domain and one outcome, and a claim for each."""
+    """Rows with one region and one outcome, and a claim for each."""
 
     cells: Ints
     numbers: Floats

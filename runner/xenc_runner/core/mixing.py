@@ -20,7 +20,7 @@ class Mixer:
         return cells, np.where(kept, row.numbers, self.numbers[which])
 
     def scores(self, row: Point, kept: Mask, counts: Ints) -> Floats:
-        """The scores, an output a line, for each set in `kept`, one set after another.
+        """The scores by output and point, for each set in `kept`, one set after another.
 
         Set `i` is mixed with the table's first `counts[i]` rows.
         """

@@ -1,4 +1,4 @@
-"""The one path to a proof that does not pass the referee."""
+"""Feature deletion on many rows at once, whose proofs do not pass the referee."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -34,4 +34,4 @@ class BatchProver(ABC):
 
     @abstractmethod
     def quick_rows(self) -> int:
-        """How many rows it is sure to prove quickly, before any has been timed."""
+        """How many rows to give it at first, before its speed is known."""

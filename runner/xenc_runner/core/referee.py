@@ -22,8 +22,10 @@ from xenc_runner.core.scoring import Scorer
 from xenc_schemas.claim import Atom, Box, Direction, Question
 from xenc_schemas.errors import SolverError
 
-#: How many near misses are judged before giving up: at one question each, or from `candidates`.
-MOST_NEAR_MISSES, MOST_CANDIDATES = 500, 200_000
+#: How many near misses are judged before giving up, where each costs a question.
+MOST_NEAR_MISSES = 500
+#: The same where one search yields them all, as `Oracle.candidates` does.
+MOST_CANDIDATES = 200_000
 
 
 class Minimum(NamedTuple):
@@ -35,7 +37,10 @@ class Minimum(NamedTuple):
 
 
 class Relaxed(NamedTuple):
-    """The atom to put to the oracle, and one that each of its honest witnesses breaks."""
+    """The atom to put to the oracle, and a `lenient` one that allows for its tolerance.
+
+    A witness that does not even break `lenient` is the solver's fault, and no near miss.
+    """
 
     asked: Atom
     lenient: Atom
@@ -128,8 +133,9 @@ class Referee:
     ) -> Answer | None:
         """The first answer that is no near miss.
 
-        Unless each near miss stands for points with the `whole_score` in common, it stands only
-        for the two outputs that the atom compares. None says that this was not enough.
+        Each near miss stands for a part of the box. With `whole_score`, all of that part has the
+        same scores. Without it, only the two outputs that the atom compares are the same, so if
+        the other classes' scores could change the verdict, the result is None.
         """
         lenient = self.relaxed(atom).lenient
         for answer in answers:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xenc_encoder.cells import locate
+from xenc_encoder.cells import Grid, locate
 from xenc_encoder.problem import Problem
 from xenc_runner.core.point import Point
 from xenc_schemas.base import Floats, Ints, Mask
@@ -19,6 +19,22 @@ class Scores(NamedTuple):
     exact: Floats
     library: Floats
     outcomes: Ints
+
+
+def along(scores: Floats, direction: Direction) -> Floats:
+    """Some scores, whose first axis is the output, combined in a direction."""
+    plus, minus = direction
+    if minus is None:
+        return np.asarray(scores[plus])
+    if plus is None:
+        return np.asarray(-scores[minus])
+    return np.asarray(scores[plus] - scores[minus])
+
+
+def cells_of(grid: Grid, numbers: Floats) -> Ints:
+    """The cell of every value of some rows."""
+    within_features = [*map(locate, grid.features, numbers.T)]
+    return grid.start[:-1] + np.column_stack(within_features)
 
 
 class Scorer(ABC):
@@ -36,8 +52,7 @@ class Scorer(ABC):
 
     def locate(self, numbers: Floats) -> Ints:
         """The cell of every value of some rows."""
-        grid = self.problem.grid
-        return grid.start[:-1] + np.column_stack([*map(locate, grid.features, numbers.T)])
+        return cells_of(self.problem.grid, numbers)
 
     def too_large(self, numbers: Floats) -> Mask | None:
         """The values of some rows that cannot be scored, if the family has such a limit."""

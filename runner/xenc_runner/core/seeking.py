@@ -25,8 +25,8 @@ _TOO_MANY = Unknown("too many points come close to the goal and miss it")
 def points(referee: Referee, goal: Goal, budget: Budget) -> Iterator[Answer]:
     """Points that may meet the conditions, then Holds or Unknown. Some may be over the first cap.
 
-    By the time of Holds, each point of the goal under the final caps has been stood for by one
-    that costs no more, and whose scores are made up alike.
+    The caller may lower the caps between points. Holds says that none was missed: for each point
+    of the goal under the final caps, one was yielded that costs no more and is judged alike.
     """
     answers = referee.oracle.points(goal, budget)
     if answers is None:

@@ -1,4 +1,4 @@
-"""Feature deletion: Algorithm 1 of both papers, and Algorithm 2 when the claim has a threshold."""
+"""Feature deletion: free each feature in turn, and keep it only if the claim would then fail."""
 
 import math
 from collections.abc import Sequence
@@ -18,9 +18,9 @@ from xenc_runner.explain.kind import Evidence, Kind
 from xenc_runner.explain.orders import brought_forward, order_for
 from xenc_runner.explain.request import Request
 from xenc_schemas.base import Ints, Mask
-from xenc_schemas.claim import Direction, Question
+from xenc_schemas.claim import Direction
 
-#: What every kind that forces the claim takes.
+#: The options of every kind whose features suffice for the claim.
 OPTIONS = frozenset({"refine", "coverage", "radius", "avoid"})
 
 
@@ -43,7 +43,7 @@ def delete(case: Case, sufficient: Mask, order: Ints, *, sharing: bool = False) 
         budget = case.budget
         if sharing:
             budget = budget.at_most(budget.work / math.sqrt(len(steps) - step))
-        answer = case.referee.check(Question(case.box(without(kept, members)), case.claim), budget)
+        answer = case.suffices(without(kept, members), budget)
         if isinstance(answer, Holds):
             kept[members] = False
         elif isinstance(answer, Unknown):
@@ -72,7 +72,7 @@ def abductive(
         kept = deletions.kept[row]
         answer: Answer = Holds()
         if not deletions.proved[row]:
-            answer = case.referee.check(Question(case.box(kept), case.claim), budget)
+            answer = case.suffices(kept, budget)
         if isinstance(answer, Holds):
             return Finding(
                 status="proved",
@@ -89,10 +89,14 @@ def abductive(
 
 
 def _guess(case: Case, order: Ints, budget: Budget, measured: Sequence[Direction]) -> Guess:
-    asked, witnesses = (case.group, order[None], budget), case.keeps_witnesses
+    group, orders, witnesses = case.group, order[None], case.keeps_witnesses
     if case.prover is None:
-        return Guess(case.family.heuristics.guess(*asked, witnesses=witnesses), 0)
-    return Guess(case.prover.delete(*asked, witnesses=witnesses, measured=measured), 0)
+        deletions = case.family.heuristics.guess(group, orders, budget, witnesses=witnesses)
+    else:
+        deletions = case.prover.delete(
+            group, orders, budget, witnesses=witnesses, measured=measured
+        )
+    return Guess(deletions, row=0)
 
 
 def _fall_back(case: Case, order: Ints, guess: Guess) -> Finding:

@@ -118,12 +118,13 @@ class Case:
             np.where(kept, rule.whole, domain.whole),
         )
 
-    def ask(self, box: Box) -> Answer:
-        """Whether the claim holds over a box."""
-        return self.referee.check(Question(box, self.claim), self.budget)
+    def ask(self, box: Box, budget: Budget | None = None) -> Answer:
+        """Whether the claim holds over a box. `budget` is a part of the case's own."""
+        return self.referee.check(Question(box, self.claim), budget or self.budget)
 
-    def suffices(self, kept: Mask) -> Answer:
-        return self.ask(self.box(kept))
+    def suffices(self, kept: Mask, budget: Budget | None = None) -> Answer:
+        """Whether the claim holds with only these features kept."""
+        return self.ask(self.box(kept), budget)
 
     def shortfall(self) -> Unknown:
         """Why an algorithm stopped, once the budget is spent."""

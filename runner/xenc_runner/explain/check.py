@@ -76,7 +76,8 @@ def repair(case: Case, given: Mask, order: Ints) -> tuple[Case, Finding]:
         if (witness := witness_in(answer)) is not None:
             moved = order[changed(nearest(case, witness), case.row)[order]]
             new = moved[~kept[moved]]
-            fixed = np.arange(len(kept)) == (new[-1] if len(new) else moved[-1])
+            fixed[:] = False
+            fixed[new[-1] if len(new) else moved[-1]] = True
         kept = case.with_companions(kept | fixed)
         if case.rule is not None:
             case = replace(

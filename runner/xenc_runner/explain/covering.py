@@ -1,6 +1,6 @@
 """Widens a rule toward a table's rows, spending the claim's room where it covers the most.
 
-The gains and costs here only steer. Each widening is proved before it is taken.
+The gains and costs here only choose which widening to try. Each is proved before it is taken.
 """
 
 from dataclasses import dataclass
@@ -10,12 +10,13 @@ import numpy as np
 
 from xenc_runner.core.answers import Holds, Unknown
 from xenc_runner.core.point import Point
+from xenc_runner.core.scoring import along
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.reference import Reference
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box
 
-_MOST_ROWS = 8192  # of the table, that steer
+_MOST_ROWS = 8192  # of the table, from which the gains are estimated
 _MOST_STEPS = 16  # of a feature, in one direction
 _PER_MISS = 0.3  # a row counts for this much less with each condition that it misses
 _LEAST_COST = 0.02  # as a share of the room that is left, since costs are underestimates
@@ -143,8 +144,7 @@ def _costs(case: Case, box: Box, rays: list[_Ray]) -> list[Floats]:
         cells = np.tile(worst.cells, (len(steps) + 1, 1))
         numbers = np.tile(case.numbers if worst.numbers is None else worst.numbers, (len(cells), 1))
         cells[steps, features], numbers[steps, features] = new_cells, new_numbers
-        outputs = scorer.scores(cells, numbers).exact
-        scores = sum(sign * outputs[:, output] for output, sign in atom.direction.terms())
+        scores = along(scorer.scores(cells, numbers).exact.T, atom.direction)
         room, *left = np.subtract(scores, float(atom.bound))
         costs = np.maximum(costs, (room - np.array(left)) / max(room, 1e-100))
     parts = np.split(costs, np.cumsum([ray.end - ray.taken for ray in rays])[:-1])

@@ -5,7 +5,6 @@ import numpy as np
 from xenc_runner.core.answers import Holds
 from xenc_runner.explain.case import Case, without
 from xenc_schemas.base import Ints, Mask
-from xenc_schemas.claim import Question
 
 
 def proved_steps(case: Case, steps: Ints, guessed: Mask) -> int:
@@ -19,8 +18,8 @@ def proved_steps(case: Case, steps: Ints, guessed: Mask) -> int:
     proved, too_many = 0, len(drops) + 1
     while proved + 1 < too_many and not budget.exhausted:
         count = (proved + too_many) // 2
-        box = case.box(without(case.used, steps[drops[:count]].tolist()))
-        if isinstance(case.referee.check(Question(box, case.claim), budget.half()), Holds):
+        kept = without(case.used, steps[drops[:count]].tolist())
+        if isinstance(case.suffices(kept, budget.half()), Holds):
             proved = count
         else:
             too_many = count

@@ -1,4 +1,4 @@
-"""Cheapest hitting sets of a growing family, and a map of the subsets not yet explored."""
+"""Cheapest hitting sets of a growing list of sets, and a map of the subsets not yet explored."""
 
 import math
 import time
@@ -33,6 +33,7 @@ def _clause(members: Mask) -> list[int]:
 def _new_solver(count: int) -> Any:
     from pysat.solvers import Solver
 
+    # A clause that always holds makes the solver give a value to every variable up to `count`.
     return Solver(name="glucose4", bootstrap_with=[[count, -count]])
 
 

@@ -43,7 +43,7 @@ def evidence(case: Case, finding: Finding) -> Evidence:
     for feature in np.flatnonzero(finding.kept).tolist():
         cells = grid.start[feature] + np.flatnonzero(case.domain.cells[grid.of(feature)])
         held = rule.cells[cells] & (cells != grid.missing[feature])
-        beside = np.convolve(held, [1, 1, 1])[1:-1] > 0
+        beside = np.convolve(held, [1, 1, 1])[1:-1] > 0  # held, or next to a held cell
         beside |= grid.categorical[feature] | (cells == grid.missing[feature]) | ~held.any()
         wider += [moved(case, rule, feature, [cell]) for cell in cells[beside & ~rule.cells[cells]]]
     return Evidence([rule], [*shown.fails, *wider], shown.witnesses)

@@ -12,6 +12,7 @@ from xenc_encoder.decision import class_claim, probabilities
 from xenc_runner.core.family import Family
 from xenc_runner.core.margins import margins
 from xenc_runner.core.point import Point
+from xenc_runner.core.scoring import along
 from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.request import Request
@@ -24,7 +25,7 @@ Together = Sequence[Sequence[int]]
 class Population:
     """A reference table, prepared for one model.
 
-    `units` has a line for each thing that can be a reason: a feature that the model uses, or some
+    `units` has a mask for each thing that can be a reason: a feature that the model uses, or some
     that go together. The rows are shuffled, so that the first of them are a fair sample.
     """
 
@@ -54,7 +55,7 @@ class Population:
         self.base_counts: dict[tuple[int, Claim, float | None], int] = {}
 
     def _limits(self, claim: Claim) -> list[tuple[Direction, float, float]]:
-        """For each atom, a score below which it surely breaks, and one above which it holds."""
+        """For each atom, a score below which it breaks, and one above which it holds."""
         both = [margins(self.problem, atom) for atom in claim]
         return [(low.direction, float(low.bound), float(high.bound)) for low, high in both]
 
@@ -77,18 +78,10 @@ def _shuffled(keys: Floats) -> Ints:
 
 
 def _distinct_rows(keys: Floats) -> tuple[Ints, Ints]:
-    """One row for each distinct line of keys, and how many rows have that line."""
+    """The position of one row for each distinct row of keys, and how many rows equal it."""
     if keys.shape[1] == 1:  # this form is far quicker
         return np.unique(keys[:, 0], return_index=True, return_counts=True)[1:]
     return np.unique(keys, axis=0, return_index=True, return_counts=True)[1:]
-
-
-def _along(scores: Floats, direction: Direction) -> Floats:
-    """Scores with an output a line, combined in a direction."""
-    plus, minus = direction
-    if minus is None:
-        return np.asarray(scores[plus])
-    return np.asarray(-scores[minus] if plus is None else scores[plus] - scores[minus])
 
 
 class Measurer:
@@ -118,7 +111,7 @@ class Measurer:
     def margins(self, kept: Mask, count: int) -> Floats:
         """For each set and each of the first rows, about how far their mix is within the claim."""
         scores = self.population.mixer.estimates(self.row, kept, count)
-        gaps = [_along(scores, direction) - edge for direction, edge in self._edges]
+        gaps = [along(scores, direction) - edge for direction, edge in self._edges]
         if self.least_probability is not None:
             gaps.append(self._spare_lead(scores, self.least_probability))
         return reduce(np.minimum, gaps)
@@ -140,21 +133,21 @@ class Measurer:
         return int(np.count_nonzero(meet))
 
     def _sorted_out(self, scores: Floats, error: float) -> tuple[Mask, Ints]:
-        """The points that surely meet the claim, and those that are too close to call."""
+        """The points that meet the claim despite the error, and those too close to call."""
         error = 2 * error + 2.0**-49 * max(scores.max(), -scores.min())
-        surely, maybe = [], []
+        meets, may_meet = [], []
         for direction, low, high in self._limits:
-            along = _along(scores, direction)
-            surely.append(along > high + error + 2.0**-50 * abs(high))
-            maybe.append(along >= low - error - 2.0**-50 * abs(low))
+            combined = along(scores, direction)
+            meets.append(combined > high + error + 2.0**-50 * abs(high))
+            may_meet.append(combined >= low - error - 2.0**-50 * abs(low))
         if self.least_probability is not None:
             spare = self._spare_lead(scores, self.least_probability)
             # Near 1, a rounded probability stands for a wide run of scores.
-            doubt = error + 2.0**-40 / (1 - self.least_probability)
-            surely.append(spare > doubt)
-            maybe.append(spare >= -doubt)
-        meet = reduce(np.logical_and, surely)
-        return meet, np.flatnonzero(reduce(np.logical_and, maybe) & ~meet)
+            spare_error = error + 2.0**-40 / (1 - self.least_probability)
+            meets.append(spare > spare_error)
+            may_meet.append(spare >= -spare_error)
+        meet = reduce(np.logical_and, meets)
+        return meet, np.flatnonzero(reduce(np.logical_and, may_meet) & ~meet)
 
     def _meet_claim(self, cells: Ints, numbers: Floats) -> Mask:
         """Decide some points as the model's library does."""
@@ -164,13 +157,12 @@ class Measurer:
         regression = scorer.problem.model.decision.task == "regression"
         beyond_class = [atom for atom in self.claim if regression or not atom.library]
         if beyond_class:
-            surely, close = self._sorted_out(
-                scores.exact.T, self.population.mixer.rounding(self.row)
-            )
+            rounding = self.population.mixer.rounding(self.row)
+            meet_rest, close = self._sorted_out(scores.exact.T, rounding)
             for index in close.tolist():
                 point = Point(cells[index], numbers[index])
-                surely[index] = not any(scorer.breaks(point, atom) for atom in beyond_class)
-            meet &= surely
+                meet_rest[index] = not any(scorer.breaks(point, atom) for atom in beyond_class)
+            meet &= meet_rest
         if self.least_probability is not None:
             own = probabilities(scorer.problem.model.decision, scores.exact)[:, self.outcome]
             meet &= own >= self.least_probability
@@ -206,7 +198,7 @@ class Measurer:
         is_band = directions == [UP, DOWN]
         if is_band:
             directions = [UP]
-        score = reduce(np.minimum, (_along(scores, direction) for direction in directions))
+        score = reduce(np.minimum, (along(scores, direction) for direction in directions))
         drops = (score[-1] - score[:-1]) * population.value_shares
         effects: Floats = np.add.reduceat(drops, (np.cumsum(counts) - counts)[:-1])
         effects[np.abs(effects) <= 4 * mixer.rounding(self.row)] = 0.0
@@ -235,9 +227,10 @@ def measurer_for(case: Case, request: Request) -> Measurer:
     last = _prepared.get(case.family)
     if last is None or last.request is not request:
         content = request.reference.numbers.tobytes()
-        if last is not None and (last.content, last.request.together) == (
-            content,
-            request.together,
+        if (
+            last is not None
+            and last.content == content
+            and last.request.together == request.together
         ):
             population = last.population
         else:

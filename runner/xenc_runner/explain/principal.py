@@ -16,7 +16,7 @@ DEFAULT_SIZE = 4
 def find(case: Case, request: Request) -> Finding:
     measurer = measurer_for(case, request)
     search, effects = SubsetSearch(measurer), measurer.effects()
-    # Where the search cannot tell two units apart it takes the first, so the strongest lead.
+    # Where the search cannot tell two units apart it takes the first, so the strongest go first.
     supporting = [own for own in np.argsort(-effects, kind="stable").tolist() if effects[own] >= 0]
     is_avoided = np.asarray(search.units[:, list(request.avoid)].any(axis=1))
     candidates = [unit for unit in supporting if not is_avoided[unit]]

@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from xenc_encoder.cells import Grid, locate
+from xenc_encoder.cells import Grid
+from xenc_runner.core.scoring import cells_of
 from xenc_schemas.base import Floats, Ints
 from xenc_schemas.model import Feature
 
@@ -24,8 +25,7 @@ class Reference:
 
     @cached_property
     def cells(self) -> Ints:
-        within = [*map(locate, self.features, self.numbers.T)]
-        return Grid(self.features).start[:-1] + np.column_stack(within)
+        return cells_of(Grid(self.features), self.numbers)
 
     @cached_property
     def _sorted(self) -> dict[int, Floats]:

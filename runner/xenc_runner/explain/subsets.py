@@ -1,5 +1,6 @@
 """Searches for a set of units with a high precision.
 
+A unit is a feature, or some features that go together, as in `measuring.Population`.
 Sets are compared on a sample of the table, by a smoothed precision, which still tells two sets
 apart when neither changes any row's decision. Whatever is reported is counted on the whole table.
 """

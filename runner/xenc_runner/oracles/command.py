@@ -51,15 +51,16 @@ class _Run:
             self.process.stdin.flush()
 
     def reply(self) -> str:
-        for reply in self.replies:
-            return reply
-        raise self._ended()
+        reply = next(self.replies, None)
+        if reply is None:
+            raise self._ended()
+        return reply
 
     def finish(self) -> None:
         """Nothing may follow the last reply, and the exit must be a normal one."""
         assert self.process.stdin is not None
         self.process.stdin.close()
-        for reply in self.replies:
+        if (reply := next(self.replies, None)) is not None:
             raise SolverError(f"printed {reply!r:.200} after its answer")
         if self.process.wait() not in NORMAL_EXITS:
             raise self._ended()

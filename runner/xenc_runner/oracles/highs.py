@@ -17,13 +17,22 @@ def load(program: Milp, **options: float | bool | str) -> Any:
     highs = highspy.Highs()
     settings = {"output_flag": False, "threads": 1, **options}
     statuses = [highs.setOptionValue(*setting) for setting in settings.items()]
-    sizes = (len(program.cost), len(program.rhs), len(program.value))
     statuses.append(
         highs.passModel(
-            *(*sizes, int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0),
-            *(program.cost, program.low, program.high),
-            *(np.where(program.equality, program.rhs, -np.inf), program.rhs),
-            *(program.column_start.astype(np.int32), program.row.astype(np.int32), program.value),
+            len(program.cost),
+            len(program.rhs),
+            len(program.value),
+            int(highspy.MatrixFormat.kColwise),
+            int(highspy.ObjSense.kMinimize),
+            0.0,  # the objective's offset
+            program.cost,
+            program.low,
+            program.high,
+            np.where(program.equality, program.rhs, -np.inf),
+            program.rhs,
+            program.column_start.astype(np.int32),
+            program.row.astype(np.int32),
+            program.value,
             program.binary.astype(np.int32),
         )
     )

@@ -14,7 +14,7 @@ from xenc_schemas.result import Explanation
 
 _MOST_ROWS = 2048
 _TASK_SECONDS = 0.2
-_WORTH_SECONDS = 3.0  # starting workers costs about one
+_WORTH_SECONDS = 3.0  # of work left, to start workers for; that takes about a second
 
 
 class _Slicer:

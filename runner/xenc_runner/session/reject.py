@@ -1,4 +1,4 @@
-"""The linear paper's search for a reject band, which suits any binary model."""
+"""Fits a reject band to a binary model's scores, weighing errors against rejections."""
 
 from typing import NamedTuple
 

@@ -27,7 +27,7 @@ def needs_nothing_more(request: Request) -> bool:
 
 
 def quick_rows(prover: BatchProver | None, request: Request) -> int:
-    """How many rows are sure to be quick, before any has been timed."""
+    """How many rows a batch's first task has, before their speed is known."""
     if prover is None or not deletes_together(request):
         return 1
     if needs_nothing_more(request):

@@ -15,6 +15,11 @@ from xenc_schemas.result import Explanation
 OF_THE_ROW = "that its limits are the row's"
 
 
+def stated_limits(record: Explanation, find: Callable[[str], int]) -> dict[int, Range]:
+    """A record's limits, by the position of their feature."""
+    return {find(name): Range.from_stated(own) for name, own in (record.limits or {}).items()}
+
+
 class LimitsCheck:
     """`find` gives a name's position."""
 
@@ -38,10 +43,7 @@ class LimitsCheck:
             return set()
         true = self._regions.around(row.cells, row.numbers, ends).limits
         try:
-            stated = {
-                self.find(name): Range.from_stated(own)
-                for name, own in (record.limits or {}).items()
-            }
+            stated = stated_limits(record, self.find)
         except UsageError as cause:
             raise Refusal(str(cause)) from None
         for feature in sorted({*stated, *true}):

@@ -60,11 +60,8 @@ class Roster:
     def missing(self) -> Iterator[Verdict]:
         """A verdict for each row that has had no record."""
         for index in np.flatnonzero(~self._has_record).tolist():
-            message, own = (
-                "the table has this row, but no record is for it",
-                self.scored.id_of(index),
-            )
-            yield Verdict(index, "missing", 2, message, id=own)
+            message = "the table has this row, but no record is for it"
+            yield Verdict(index, "missing", 2, message, id=self.scored.id_of(index))
 
     def _row_with_id(self, record: Explanation) -> int:
         """Where several rows share the id, the record's own place tells them apart."""
@@ -94,15 +91,13 @@ class Roster:
                 name = scored.rows.names[feature]
                 return f"its row has {values[feature]!r} for {name!r}, not {stated!r}"
         own = scored.predictions[index]
-        if own != record.prediction and not (
-            self._is_regression and _close(record.prediction, own)
-        ):
+        is_rounded = self._is_regression and _close(record.prediction, own)
+        if own != record.prediction and not is_rounded:
             return f"its row is predicted {own!r}, not {record.prediction!r}"
         figures = (("score", scored.shown_scores), ("probability", scored.probabilities))
         for field, column in figures:
-            if field in given.fields and not _close(
-                stated := getattr(record, field), column[index]
-            ):
+            stated = getattr(record, field)
+            if field in given.fields and not _close(stated, column[index]):
                 return f"its row's {field} is {column[index]}, not {stated}"
         return None
 

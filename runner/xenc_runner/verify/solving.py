@@ -24,7 +24,7 @@ from xenc_runner.session.workspace import Workspace
 from xenc_runner.verify import standins
 from xenc_runner.verify.changes import ChangeResolver
 from xenc_runner.verify.checker.semantics import Refusal, require
-from xenc_runner.verify.limits import OF_THE_ROW
+from xenc_runner.verify.limits import OF_THE_ROW, stated_limits
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import atom_of
 from xenc_schemas.claim import Question
@@ -71,9 +71,7 @@ class Resolver:
     def _check(self, workspace: Workspace, record: Explanation) -> list[str]:
         kept = [*map(self.find, record.features)]
         require(len(set(kept)) == len(kept), "it names a feature twice")
-        limits = {
-            self.find(name): Range.from_stated(own) for name, own in (record.limits or {}).items()
-        }
+        limits = stated_limits(record, self.find)
         others = list(self.filler)
         for index, limit in limits.items():
             others[index] = standins.value_within(self.engine.display, index, limit, others[index])
@@ -85,9 +83,7 @@ class Resolver:
         row = self._row([own.get(index, value) for index, value in enumerate(others)])
         known = range(len(others)) if record.kind == "contrastive" else kept
         case = self._within(workspace, self._case(workspace, row, record), record, limits, known)
-        model = self.problem.model
-        summary = summarise(model.features, model.domain, record.radius)
-        require(record.domain in (None, summary), f"its domain is not {summary!r}")
+        self._require_domain(record)
 
         unchecked = ["score"]
         if record.probability is not None:
@@ -120,13 +116,10 @@ class Resolver:
             )
         else:
             values = [] if record.certificate is None else record.certificate.row
-        limits = {
-            self.find(name): Range.from_stated(own) for name, own in (record.limits or {}).items()
-        }
+        limits = stated_limits(record, self.find)
         case = self._case(workspace, self._row(values), record)
         case = self._within(workspace, case, record, limits, range(len(values)))
-        summary = summarise(self.problem.model.features, self.problem.model.domain, record.radius)
-        require(record.domain in (None, summary), f"its domain is not {summary!r}")
+        self._require_domain(record)
         ChangeResolver(case, self.find, read).check(record)
         unchecked = ["score"] if record.probability is None else ["score", "probability"]
         return [*unchecked, "prediction"] if self.regression else unchecked
@@ -143,7 +136,10 @@ class Resolver:
             require(same, f"a point with its values is predicted {predicted!r}")
         measured = claims.measured(self.decision, case.outcome)
         for atom in stated:
-            fits = atom in of_class if atom.library and of_class else atom.direction in measured
+            if atom.library and not self.regression:
+                fits = atom in of_class
+            else:
+                fits = atom.direction in measured
             require(fits, "its claim is about another class")
         case = case.with_claim((*of_class, *stated))
         require(not case.breaks(case.row), "a point with its values misses its claim")
@@ -221,6 +217,11 @@ class Resolver:
         self._require_close("mct", record.mct, found.mct)
         self._require_close("confidence", record.confidence, found.confidence)
         return unchecked
+
+    def _require_domain(self, record: Explanation) -> None:
+        model = self.problem.model
+        summary = summarise(model.features, model.domain, record.radius)
+        require(record.domain in (None, summary), f"its domain is not {summary!r}")
 
     def _require_close(self, field: str, stated: Any, true: Any) -> None:
         if stated is not None:

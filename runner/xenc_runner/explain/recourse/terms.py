@@ -25,7 +25,9 @@ def changes_of(case: Case, request: Request) -> Changes:
     fixed[list(request.immutable)] = True
     widths, listed = _scales(problem)
     region = case.box(fixed)
-    for feature in np.flatnonzero(np.isinf(widths) & (region.low < region.high)).tolist():
+    unbounded = np.isinf(widths) & (region.low < region.high)
+    if unbounded.any():
+        feature = int(unbounded.argmax())
         raise DomainError(
             f"a change costs its share of the feature's range, and {problem.names[feature]!r} has "
             "no bounds; give `data=` or `domain=`"

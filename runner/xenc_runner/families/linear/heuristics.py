@@ -9,7 +9,7 @@ from xenc_encoder.families.linear.coefficients import along
 from xenc_encoder.floats import round_down, round_up, shortest_between
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.heuristics import Deletions, Heuristics, RowGroup
-from xenc_runner.core.point import Point
+from xenc_runner.core.point import Point, changed
 from xenc_runner.families.linear.deletion import deletions, drops, slack_of
 from xenc_runner.families.linear.scorer import LinearScorer
 from xenc_schemas.base import Ints
@@ -54,8 +54,8 @@ class LinearHeuristics(Heuristics):
             return before - self.scorer.term(point.cells[index], numbers[index], atom.direction)
 
         own = row.numbers
-        changed = np.flatnonzero((point.cells != row.cells) | (numbers < own) | (numbers > own))
-        gains = sorted((gain(index), index) for index in changed.tolist())
+        moved = np.flatnonzero(changed(point, row)).tolist()
+        gains = sorted((gain(index), index) for index in moved)
         while gains and not atom.admits(value + gains[0][0]):
             undone, index = gains.pop(0)
             value += undone

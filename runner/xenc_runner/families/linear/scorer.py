@@ -83,8 +83,9 @@ class LinearScorer(Scorer):
         else:
             edges = model.decision.reject or (model.decision.cutoff,)
             ties = (np.abs(scores - edges) < _UNDERFLOW).any(axis=1)
-        for row in np.flatnonzero(ties) if model.decision.classes else ():
-            outcomes[row] = self._exact_outcome(Point(cells[row], numbers[row]))
+        if model.decision.classes:
+            for row in np.flatnonzero(ties):
+                outcomes[row] = self._exact_outcome(Point(cells[row], numbers[row]))
         return Scores(scores, scores, outcomes)
 
     def _exact_outcome(self, point: Point) -> int:

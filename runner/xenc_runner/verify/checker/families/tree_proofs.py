@@ -55,7 +55,7 @@ def check_proof(trees: Trees, box: list[int], atom: Atom, proof: Proof) -> None:
 
 
 def forest_for(trees: Trees, atom: Atom, *, pure: bool) -> tuple[Forest, int]:
-    """A forest, and the score from which the atom is sure to hold."""
+    """A forest, and the score from which the atom holds despite rounding."""
     needed, charge = trees.least_safe(atom), 0
     if pure:  # the leaves that can round pay the allowance, and the threshold does not
         charge = max(needed - trees.least_safe(atom, pure=True), 0)

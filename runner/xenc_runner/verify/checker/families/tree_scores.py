@@ -166,7 +166,7 @@ class Trees:
         return all(abs(value) <= 1 and value % PURE_STEP == 0 for value in values)
 
     def least_safe(self, atom: Atom, *, pure: bool = False) -> int:
-        """The least exact score, in units, at which the atom is sure to hold.
+        """The least exact score, in units, at which the atom holds despite rounding.
 
         With `pure`, that is for points whose leaves are all pure.
         """
