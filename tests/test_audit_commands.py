@@ -163,6 +163,19 @@ def test_a_record_without_a_certificate_is_audited_again(tmp_path):
     assert [own.verdict for own in verdicts] == ["re-solved"] + ["refused"] * 3
 
 
+def test_a_property_of_no_class_is_not_taken_to_hold(tmp_path):
+    """The label "1" is worded as the class 1 is, but it picks no score."""
+    model = Whole("linear-multiclass", 1, tmp_path).model
+    label = model.classes[1]
+    (record,) = xenc.audit(model, ignores="f0,f1", within=0, of=label)
+    assert record.status == "refuted"
+    stated = record.to_dict()
+    forged = {key: stated[key] for key in ("property", "domain", "model", "version")}
+    forged |= {"asked": stated["asked"] | {"of": str(label)}, "status": "proved", "worst": 0.0}
+    (verdict,) = xenc.verify(model, [forged])
+    assert verdict.verdict == "refused" and "`of=` is one of" in verdict.message
+
+
 def test_no_option_is_silently_dropped(run, spec):
     for twice in (
         ("--then", 1, "--then", 0),

@@ -16,8 +16,9 @@ from xenc_schemas.model import Decision, Model
 def validate(asked: Property, model: Model, other: Model | None) -> None:
     for fault in _faults(asked, model.decision):
         raise UsageError(fault)
-    for fault in () if other is None else _mismatches(model.decision, other.decision):
-        raise UsageError(fault)
+    if other is not None:
+        for fault in _mismatches(model.decision, other.decision):
+            raise UsageError(fault)
 
 
 def _faults(asked: Property, decision: Decision) -> Iterator[str]:
@@ -44,6 +45,11 @@ def _faults(asked: Property, decision: Decision) -> Iterator[str]:
             yield "xenc states no probabilities for this model, so use `tau=` for `confidence=`"
     if asked.of is not None and decision.task != "multiclass":
         yield "`of=` picks one class's score among several, and this model has one score"
+    # The next two would leave nothing to prove, so that any such property would seem to hold.
+    if asked.of is not None and asked.of not in decision.classes:
+        yield f"`of=` is one of {listing(decision.classes)}, not {asked.of!r}"
+    if isinstance(asked.then, dict) and "categories" in asked.then:
+        yield "`then=` is a class, or for a regression a range of numbers"
     if asked.of is not None and compares_classes(asked, decision):
         yield "`of=` picks the score that `within=` bounds; add `within=`"
 
