@@ -6,14 +6,20 @@ from fractions import Fraction
 from functools import partial
 
 import highspy
+import pandas as pd
 import pytest
 import z3
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 import xenc
 from changing import Brute, whole_numbered
 from conftest import EXAMPLES
 from tiny import KINDS, Tiny, inside, point_of
+from xenc_runner.core.answers import Unknown
 from xenc_runner.core.oracle import Oracle
+from xenc_runner.families.linear.family import LinearFamily
 from xenc_runner.session import workspace
 from xenc_schemas.result import plans_of
 
@@ -170,12 +176,28 @@ def raise_the_bound(data):
     del data["certificate"]["proofs"][0], data["certificate"]["refutations"][1]
 
 
+def keep_the_bound(data):
+    """The same, but with the true lower bound and its proof."""
+    lower_bound = data["lower_bound"]
+    raise_the_bound(data)
+    data["lower_bound"] = lower_bound
+
+
+def stretch_past_the_domain(data):
+    name, own = data["features"][0], data["values"][0]
+    data["ranges"][name].update({"high": 1e6} if data["witness"][name] > own else {"low": -1e6})
+
+
 @pytest.mark.parametrize("certified", [True, False])
 @pytest.mark.parametrize(
     "forge",
     [
         raise_the_bound,
+        keep_the_bound,
+        lambda data: data.update(lower_bound=0.0),
         widen_ranges,
+        stretch_past_the_domain,
+        lambda data: data["ranges"][data["features"][0]].update(missing=True),
         lambda data: data.update(cost=data["cost"] / 2, lower_bound=data["lower_bound"] / 2),
         lambda data: data.update(target=data["prediction"]),
         lambda data: data["terms"].update(immutable=data["features"][:1]),
@@ -191,6 +213,18 @@ def test_a_forged_record_is_refused(example, forge, certified):
     if not certified:
         del data["certificate"]
     assert xenc.verify(model, [data])[0].verdict == "refused"
+
+
+@pytest.mark.parametrize("certify", [True, False])
+def test_a_range_may_list_only_the_categories_within_reach(certify):
+    table = pd.DataFrame({"grade": list("ABCD") * 5})
+    fitted = make_pipeline(OneHotEncoder(), DecisionTreeClassifier(random_state=0))
+    fitted.fit(table, table.grade == "B")
+    model = xenc.load(fitted, data=table, domain={"grade": {"order": list("ABCD"), "up": 1}})
+    data = xenc.Explainer(model).explain({"grade": "A"}, kind="recourse", certify=certify).to_dict()
+    assert xenc.verify(model, [data])[0].verdict == ("certified" if certify else "re-solved")
+    data["ranges"]["grade"]["categories"] = ["B", "D"]
+    assert "not allowed" in xenc.verify(model, [data])[0].message
 
 
 def test_that_no_change_overturns_it_is_certified(example):
@@ -223,6 +257,20 @@ def test_little_effort_leaves_a_true_change_and_a_true_bound(example):
                 assert model.predict([short.witness])[0].prediction == short.target
                 assert xenc.verify(model, [short])[0].verdict == "re-solved"
     assert unfinished
+
+
+def test_an_unfinished_record_needs_only_its_own_bound_to_be_found_again(monkeypatch):
+    model = xenc.load(EXAMPLES / "svc.json", data=EXAMPLES / "train.csv")
+    data = xenc.Explainer(model).explain_many(EXAMPLES / "rows.csv", kind="recourse")[0].to_dict()
+    least, cheapest = data["lower_bound"], LinearFamily.cheapest
+
+    def stopping_halfway(*asked):
+        return cheapest(*asked)._replace(lower_bound=least / 2, unknown=Unknown("it stopped"))
+
+    monkeypatch.setattr(LinearFamily, "cheapest", stopping_halfway)
+    records = [data | {"status": "unfinished", "lower_bound": least * own} for own in (0.4, 0.6)]
+    verdicts = [own.verdict for own in xenc.verify(model, [*records, data])]
+    assert verdicts == ["re-solved", "refused", "refused"]
 
 
 def test_the_terminal_and_the_report_give_steps(run, tmp_path):

@@ -52,7 +52,7 @@ def _range_faults(request: Request) -> Iterator[str]:
     if not request.effort > 0:
         yield "`effort=` is a positive number, about milliseconds a row, or inf for no limit"
     if not all(0 < cost < 1e15 for cost in request.costs.values()):
-        yield "every cost must be positive"
+        yield "every cost must be positive, and under 1e15"
 
 
 def needs_reference(kind: str, radius: float | None) -> bool:

@@ -14,7 +14,8 @@ from xenc_runner.explain.case import Case
 from xenc_runner.explain.recourse.terms import changes_of, targets_of
 from xenc_runner.explain.request import Request
 from xenc_runner.explain.rules import narrowed
-from xenc_runner.verify.checker.semantics import Refusal, require
+from xenc_runner.verify.checker.plans import require_allowed, require_cheapest
+from xenc_runner.verify.checker.semantics import Refusal, Span, require
 from xenc_schemas.base import Mask, Value
 from xenc_schemas.certificate import atom_of
 from xenc_schemas.claim import Claim, Question
@@ -56,7 +57,12 @@ class ChangeResolver:
         for plan in plans_of(record):
             require(plan.target in terms.targets, "its target is not one of those asked for")
             moved = self._check_plan(changes, plan, claims[terms.targets.index(plan.target)])
-            least = self._least_cost(changes, claims)
+            if record.status == "proved":
+                may_be_shortened = changes.measured & ~changes.region.whole
+                steps = zip(changes.weights[moved], may_be_shortened[moved], strict=True)
+                require_cheapest(plan, changes.grid.features, steps)
+            enough = math.inf if record.status == "proved" else plan.lower_bound
+            least = self._least_cost(changes, claims, enough)
             require(plan.lower_bound <= least * (1 + _TOLERANCE), f"a change costs only {least}")
             is_least = record.status != "proved" or plan.lower_bound >= least * (1 - _CURVES)
             require(is_least, f"the least cost is {least}, not its lower bound")
@@ -71,10 +77,11 @@ class ChangeResolver:
             claims[position] = tuple(dict.fromkeys([*atoms, *of_class]))
         return claims
 
-    def _least_cost(self, changes: Changes, claims: list[Claim]) -> float:
+    def _least_cost(self, changes: Changes, claims: list[Claim], enough: float = math.inf) -> float:
+        """A search that does not finish will do, if it has reached a bound that is `enough`."""
         case = self.case
         found = case.family.cheapest(case.referee, changes, claims, case.budget)
-        if found.unknown is not None:
+        if found.unknown is not None and found.lower_bound < enough:
             raise Refusal(f"it could not be checked: {found.unknown.reason}")
         return found.lower_bound
 
@@ -100,7 +107,9 @@ class ChangeResolver:
         require(plan.ranges.keys() == set(plan.features), "its ranges are not its features'")
         box = case.box(~moved)
         for name, stated in plan.ranges.items():
-            box = narrowed(case.problem, box, self.find(name), Range.from_stated(stated))
+            index, works_in = self.find(name), Range.from_stated(stated)
+            box = narrowed(case.problem, box, index, works_in)
+            require_allowed(changes.grid.features[index], works_in, _allowed(changes, index))
         overshot = changes.overshoot_box(point.cells, point.numbers)
         leaves_out = (overshot.low < box.low) | (overshot.high > box.high)
         is_inside = not leaves_out.any() and box.cells[overshot.cells].all()
@@ -108,3 +117,9 @@ class ChangeResolver:
         works = isinstance(case.referee.check(Question(box, claim), case.budget), Holds)
         require(works, "it is not shown that all of its ranges reach its target")
         return moved
+
+
+def _allowed(changes: Changes, feature: int) -> Span:
+    region = changes.region
+    cells = np.flatnonzero(region.cells[changes.grid.of(feature)]).tolist()
+    return Span(sum(1 << cell for cell in cells), region.low[feature], region.high[feature])

@@ -31,6 +31,10 @@ class Move(NamedTuple):
     def is_number(self, cell: int) -> bool:
         return self.feature.categories is None and 1 << cell != missing_cell(self.feature)
 
+    def may_be_shortened(self) -> bool:
+        """Whether its new number may lie a little past the cheapest, to be a short decimal."""
+        return self.width is not None and not self.allowed.whole
+
     def nearest(self, cell: int) -> float | None:
         """The allowed number of a cell that is nearest the row's, if the change has a size."""
         if self.width is None or not self.is_number(cell):

@@ -6,6 +6,7 @@ from fractions import Fraction
 from xenc_runner.verify.checker import regions, semantics
 from xenc_runner.verify.checker.changes import Changes, Move, Quota
 from xenc_runner.verify.checker.evidence import Evidence
+from xenc_runner.verify.checker.plans import require_allowed, require_cheapest
 from xenc_runner.verify.checker.semantics import Span, require
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Proof, Refutation
@@ -111,6 +112,7 @@ def _check_plan(
     for index in changed:
         move, new = moves[index], witness[index]
         stated = Range.from_stated(plan.ranges[names[index]])
+        require_allowed(move.feature, stated, move.allowed)
         box[index] = span = regions.stated_span(evidence.family, move.feature, move.allowed, stated)
         number = new.low if new.low == new.high else None
         if number is not None:
@@ -123,6 +125,8 @@ def _check_plan(
         math.isclose(plan.cost, cost, rel_tol=1e-12, abs_tol=1e-290), "its cost is not its change's"
     )
     require(0 <= plan.lower_bound <= plan.cost, "its lower bound is above its cost")
+    steps = [(float(moves[index].weight), moves[index].may_be_shortened()) for index in changed]
+    require_cheapest(plan, evidence.features, steps)
     evidence.family.check_holds(box, claim, [(evidence.atom(own.atom), own) for own in proofs])
 
 
