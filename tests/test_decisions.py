@@ -12,6 +12,7 @@ from scipy.special import expit, softmax
 
 from xenc import UsageError
 from xenc_encoder import decision as rules
+from xenc_encoder import thresholds
 from xenc_runner.explain import claims
 from xenc_runner.explain.request import Request
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
@@ -179,7 +180,7 @@ def test_probabilities():
     ],
 )
 def test_the_upper_class_needs_more_than_a_threshold(decision, level, score):
-    moved = rules.with_threshold(model(decision, rival_leaves=[0.75]), level)
+    moved = thresholds.with_threshold(model(decision, rival_leaves=[0.75]), level)
     assert (moved.decision.boundary, moved.body.rival_leaves) == (score, None)
     assert [outcome(moved.decision, own) for own in (score, math.nextafter(score, 9))] == [0, 1]
     assert moved.decision.classes == (decision.classes or ["at most 4", "above 4"])
@@ -187,10 +188,12 @@ def test_the_upper_class_needs_more_than_a_threshold(decision, level, score):
 
 def test_the_librarys_own_threshold_changes_nothing():
     forest = model(binary("probability", boundary=0.5, cutoff=0.5), rival_leaves=[0.75])
-    assert rules.with_threshold(forest, 0.5) == forest
-    swapped = rules.scoring_lower_class(forest)
+    assert thresholds.with_threshold(forest, 0.5) == forest
+    swapped = thresholds.scoring_lower_class(forest)
     assert (swapped.body.leaves, swapped.decision.classes) == ([0.75], ["yes", "no"])
-    assert rules.with_reject(forest, 1, 1).decision == replace(forest.decision, reject=(1.0, 1.0))
+    assert thresholds.with_reject(forest, 1, 1).decision == replace(
+        forest.decision, reject=(1.0, 1.0)
+    )
 
 
 @pytest.mark.parametrize(
@@ -204,7 +207,7 @@ def test_the_librarys_own_threshold_changes_nothing():
         (binary("formula", formula=CLIPPED), 0.75, "from 0.25 to 0.75"),
         (binary("formula", formula=CLIPPED), 0.2, "from 0.25 to 0.75"),
         (three(), (0, 1), "`reject=` needs a binary"),
-        (binary(), (1, 0), "LOW <= HIGH"),
+        (binary(), (1, 0), "the lower first"),
         (binary(), (-math.inf, 0), "finite"),
         (binary(), (0, math.inf), "finite"),
     ],
@@ -212,9 +215,9 @@ def test_the_librarys_own_threshold_changes_nothing():
 def test_a_rule_with_no_meaning_is_refused(decision, option, said):
     with pytest.raises(UsageError, match=said):
         if isinstance(option, tuple):
-            rules.with_reject(model(decision), *option)
+            thresholds.with_reject(model(decision), *option)
         else:
-            rules.with_threshold(model(decision), option)
+            thresholds.with_threshold(model(decision), option)
 
 
 @pytest.mark.parametrize(
@@ -374,7 +377,7 @@ def test_sigmoids_tie_in_the_librarys_arithmetic_alone():
 
 def test_a_float32_link_sets_a_regressions_threshold_and_band():
     decision = Decision("regression", link="exp")
-    moved = rules.with_threshold(model(decision, "float32"), 4.0).decision
+    moved = thresholds.with_threshold(model(decision, "float32"), 4.0).decision
     assert moved.task == "binary"
     assert libm("expf")(moved.cutoff) <= 4 < libm("expf")(math.nextafter(moved.cutoff, 9))
     assert meets(claims.band(problem(decision, "float32"), "region", 0.0, 2.0, exact(2.0)), 2.0)

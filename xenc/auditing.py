@@ -9,7 +9,7 @@ from xenc.audits import Audit, Audits
 from xenc.model import Model, PathLike, as_model
 from xenc.properties import Asked, Keywords, PropertyReader
 from xenc.rendering.audits import statement
-from xenc.rules import Keep, Names
+from xenc.rules import FeatureNames, Keep, Names
 from xenc_encoder.overwriting import paths_among
 from xenc_runner.audit.auditor import Auditor, Settings
 from xenc_runner.audit.exporting import Ask, question_file
@@ -18,7 +18,6 @@ from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Label
 from xenc_schemas.errors import UsageError, naming
 
-FeatureNames = str | Sequence[str]
 #: A TOML file, or a list with the keywords of each property.
 Spec = PathLike | Sequence[Mapping[str, Any]]
 
@@ -161,6 +160,7 @@ def _table(model: Model, keywords: Keywords) -> Rows | None:
             raise UsageError("`id=` names a column of a table; add `rows=`")
         return None
     rows = tables.read_whole(keywords["rows"], model.layout.with_id(keywords.get("id")))
-    for row, fault in rows.faults.items():
+    if rows.faults:
+        row, fault = min(rows.faults.items())
         raise UsageError(f"`rows=`: row {rows.positions[row]}: {fault}; correct it")
     return rows

@@ -41,7 +41,14 @@ def bench(
 ) -> "list[Run]":
     """Run each solver, by default each installed one, on the files that it reads.
 
-    `timeout` is in seconds and `memory` in MB. Runs that `output` already holds are not repeated.
+    Args:
+        suite: The folder that `Explainer.suite` wrote.
+        solvers: Names, or commands such as "mine=./mysolver {file}".
+        output: The folder for the table and the page. Runs that it holds are not repeated.
+        timeout: Seconds for each run.
+        memory: Megabytes for each run.
+        jobs: How many run at once. By default, one for each physical core.
+        progress: Is called with the number of runs that are done, and their total.
     """
     from xenc_runner.bench import programs, run
     from xenc_runner.bench.suite import read_index

@@ -27,7 +27,7 @@ from xenc_schemas.model import Feature
 from xenc_schemas.ranges import Range
 
 #: A feature's position, and its range or None for the row's own value.
-Condition = tuple[int, Range | None]
+FeatureCondition = tuple[int, Range | None]
 
 _MISSING, _UNSEEN = "missing", "any unseen label"
 _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf)"
@@ -96,6 +96,7 @@ def typed_words(name: str, allowed: Range) -> str:
     relations = []
     for end, outward in ((allowed.low, -math.inf), (allowed.high, math.inf)):
         beyond = value(math.nextafter(end, outward))
+        # `x > 30` is held as `x >= 30.000000000000004`, so its neighbour is far shorter to write.
         is_strict = len(beyond) + 3 < len(value(end)) or abs(end) == math.ulp(0)
         relations.append(("<", beyond) if is_strict else ("<=", value(end)))
     (after_low, low), (before_high, high) = relations
@@ -136,7 +137,7 @@ class Parser:
     ) -> None:
         self.features, self.find, self.unseen = features, find, unseen
 
-    def conditions(self, text: str) -> list[Condition]:
+    def conditions(self, text: str) -> list[FeatureCondition]:
         """One name, or conditions joined by AND."""
         try:
             named = self.find(text)
@@ -159,7 +160,7 @@ class Parser:
         except UsageError:
             return None
 
-    def _joined(self, text: str) -> list[Condition]:
+    def _joined(self, text: str) -> list[FeatureCondition]:
         if re.fullmatch(_QUOTED, text):
             if (named := self._position(text)) is not None:
                 return [(named, None)]
@@ -173,7 +174,7 @@ class Parser:
             except UsageError:
                 raise cause from None
 
-    def _condition(self, text: str) -> Condition:
+    def _condition(self, text: str) -> FeatureCondition:
         failures = []
         for index, words, leading in self._readings(text):
             try:
@@ -186,7 +187,8 @@ class Parser:
             raise UsageError(f"{text!r}: {failures[0]}")
         if leading_bound := _LEADING_BOUND.fullmatch(text):
             text = leading_bound[3]
-        self.find(unquoted(_AFTER_NAME.split(text)[0].strip() or text))  # the likeliest fault
+        # A misspelt name is the likeliest fault, so `find` gets the chance to raise for it.
+        self.find(unquoted(_AFTER_NAME.split(text)[0].strip() or text))
         raise UsageError(f"{text!r} is not a condition such as 'age > 30' or '1 < x <= 2'")
 
     def _readings(self, text: str) -> Iterator[tuple[int, str, str]]:

@@ -1,12 +1,12 @@
 """The cost of each feature, from a mapping, a JSON file or a table."""
 
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from xenc import tables
 from xenc.tables.dialect import Dialect
 from xenc.tables.files import can_be_reread
 from xenc.tables.side import Field, read_side
@@ -20,7 +20,7 @@ def read_costs(
     given: Any, find: Callable[[str], int], dialect: Dialect | None = None
 ) -> dict[int, float]:
     """Costs by the position that `find` gives each name. Features that are left out cost 1."""
-    is_path = isinstance(given, str | os.PathLike)
+    is_path = tables.is_path(given)
     source = given if is_path else "`costs=`"
     pairs: Iterable[tuple[str, Any]]
     if is_path and _is_json(Path(given)):

@@ -71,22 +71,21 @@ def _with_limits(model: Model, given: Mapping[str, Limits]) -> Model:
 
 def _merged(old: Limits, new: Limits) -> Limits:
     """A feature's values and its moves are stated apart, so either may leave the other as it is."""
-    if new == Limits():
+    if new == Limits():  # an empty entry lifts every limit
         return new
     values = replace(new, up=None, down=None, order=None)
-    moves = old if values == new else new
-    if values == Limits():
+    states_moves, states_values = values != new, values != Limits()
+    moves = new if states_moves else old
+    if not states_values:
         values = old
     return replace(values, up=moves.up, down=moves.down, order=moves.order)
 
 
 def _domain(given: Any) -> Domain:
     """A domain file or mapping. Its features may stand alone, and `[low, high]` is a range."""
-    document = (
-        parse_typed_json(read_bytes(Path(given), DomainError), DomainError)
-        if tables.is_path(given)
-        else given
-    )
+    document = given
+    if tables.is_path(given):
+        document = parse_typed_json(read_bytes(Path(given), DomainError), DomainError)
     if document is None:
         return Domain()
     if not isinstance(document, Mapping):

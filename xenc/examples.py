@@ -15,6 +15,8 @@ from xenc_schemas.model import Decision, Feature, Linear, Model
 
 
 class TableExamples:
+    """Implements the readers' `Examples` for any table that xenc reads."""
+
     def __init__(self, table: tables.Table, dialect: Dialect) -> None:
         self.table, self.dialect = table, dialect
 

@@ -16,7 +16,7 @@ from xenc.jobs import Job, plain_settings
 from xenc.model import Model, PathLike, as_model
 from xenc.records import Explanation
 from xenc.requests import FILE_OPTIONS, Options, request_from
-from xenc.rules import Keep, Names
+from xenc.rules import FeatureNames, Keep, Names
 from xenc_encoder.documents import FORMATS, Ask, Format, query_file
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_encoder.overwriting import paths_among, refuse_replacing
@@ -33,8 +33,6 @@ from xenc_schemas.errors import UsageError
 from xenc_schemas.manifest import SuiteIndex
 from xenc_schemas.result import Attribution, Kind
 
-#: A list of names, or one text with commas between them.
-FeatureNames = str | Sequence[str]
 Costs = PathLike | Mapping[str, float]
 _READ_FROM_FILES = ("row", "rows", *FILE_OPTIONS)
 
@@ -47,7 +45,10 @@ class Explainer:
     """
 
     def __init__(self, model: Any, solver: str = "native") -> None:
-        """`model` is a `Model`, or anything that `xenc.load` reads."""
+        """`model` is a `Model`, or anything that `xenc.load` reads.
+
+        `solver` is "native" for the built-in search, another solver's name, or "NAME=COMMAND".
+        """
         self.model = as_model(model)
         self._engine = Engine(self.model.problem, solver, Explanation)
         self._last_job: Job | None = None
@@ -279,7 +280,7 @@ class Explainer:
 
         The other keywords are those of `explain`.
         """
-        questions, job = self._about(row, locals())
+        questions, job = self._questions_about(row, locals())
         rule = job.names.rule(keep, questions.scored.rows)
         return job.finished([questions.check(rule, repair=repair)])[0]
 
@@ -301,11 +302,14 @@ class Explainer:
         wording: tables.Table | None = None,
         id: str | None = None,
     ) -> Iterator[Explanation | Attribution]:
-        """Yield every abductive and contrastive explanation, or `limit`, then one Attribution.
+        """Yield every abductive and contrastive explanation, and then one `Attribution`.
+
+        Args:
+            limit: Stop after this many explanations.
 
         The other keywords are those of `explain`.
         """
-        questions, job = self._about(row, locals())
+        questions, job = self._questions_about(row, locals())
         return (
             record if isinstance(record, Attribution) else job.finished([record])[0]
             for record in questions.enumerate(limit)
@@ -333,7 +337,7 @@ class Explainer:
         options = locals()
         if self.model.record.decision.task == "regression":
             raise UsageError("tradeoff weighs size against confidence, which a regression lacks")
-        questions, job = self._about(row, options)
+        questions, job = self._questions_about(row, options)
         records = job.finished(list(questions.tradeoff()))
         return Explanations(records, Origin(self._inputs(options)))
 
@@ -378,7 +382,7 @@ class Explainer:
         _require_among("side", side or "low", ("low", "high"))
         if ask == "recourse":
             return self._recourse_file(row, keep, options)
-        questions, job = self._about(row, options)
+        questions, job = self._questions_about(row, options)
         query = questions.query(job.names.rule(keep, questions.scored.rows), ask, rival, side)
         return query_file(self.model.problem, query, format, encoding)
 
@@ -401,6 +405,7 @@ class Explainer:
         """Write benchmark files with known answers for these rows, and return their index.
 
         Args:
+            folder: Where the files and their index go.
             spec: Properties of the whole model, as `xenc.audit` takes them, which get files too.
                 With it, `rows` may be None.
             license: The files' licence. Without it, they grant none.
@@ -425,7 +430,7 @@ class Explainer:
     def _recourse_file(self, row: tables.Table, keep: Keep, options: Options) -> str:
         if options["rival"] is not None or options["side"] is not None:
             raise UsageError('`ask="recourse"` takes `target=`, and neither `rival=` nor `side=`')
-        questions, job = self._about(row, {**options, "kind": "recourse"})
+        questions, job = self._questions_about(row, {**options, "kind": "recourse"})
         rule = job.names.rule(keep, questions.scored.rows)
         if any(own is not None for own in rule.values()):
             raise UsageError(
@@ -439,7 +444,7 @@ class Explainer:
         return Names(self.model.record.features, spelt)
 
     def _job(self, options: Options, rows: Rows | None) -> Job:
-        """A server asks the same of every row, so the last job is kept if nothing can change it."""
+        """The job for these keywords. The last one is reused, as a server repeats its keywords."""
         settings, last = plain_settings(options), self._last_job
         same_table = last is not None and rows is not None and last.names.spelt == rows.names
         if last is not None and same_table and settings is not None and settings == last.settings:
@@ -449,7 +454,7 @@ class Explainer:
             self._last_job = job
         return job
 
-    def _about(self, row: tables.Table, options: Options) -> tuple[RowQuestions, Job]:
+    def _questions_about(self, row: tables.Table, options: Options) -> tuple[RowQuestions, Job]:
         rows = tables.read_one(row, self.model.layout.with_id(options.get("id")))
         job = Job(options, self.model, self._names(rows))
         return RowQuestions(self._engine, rows, job.request), job

@@ -11,16 +11,19 @@ from xenc.requests import FILE_OPTIONS, Options, request_from, wording_from
 from xenc.rules import Names
 from xenc_schemas import result
 
-_UNCHANGING = {type(None), bool, int, float, str}
+_IMMUTABLE_TYPES = {type(None), bool, int, float, str}
 
 
 class Job:
+    """What a call's keywords ask of every row, with their names looked up and files read."""
+
     def __init__(self, options: Options, model: Model, names: Names) -> None:
         self.names, self.settings = names, plain_settings(options)
         self.wording = wording_from(options, model, names)
         self.request = request_from(options, model, names, self.wording)
 
     def finished(self, found: list[result.Explanation]) -> list[Explanation]:
+        """The runner's records, with their wording and coverage."""
         records = cast(list[Explanation], found)
         if self.wording is not None:
             records = [*map(self.wording.apply, records)]
@@ -38,6 +41,6 @@ class Job:
 def plain_settings(options: Options) -> dict[str, Any] | None:
     """A call's keywords, or None if one is a file or an object that may change between calls."""
     settings = {**options, "self": None, "row": None, "rows": None}
-    if not _UNCHANGING.issuperset(map(type, settings.values())):
+    if not _IMMUTABLE_TYPES.issuperset(map(type, settings.values())):
         return None
     return None if any(map(settings.get, FILE_OPTIONS)) else settings

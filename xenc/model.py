@@ -15,7 +15,7 @@ from xenc.domains import with_domain
 from xenc.examples import TableExamples
 from xenc.tables.columns import Layout
 from xenc.tables.dialect import Dialect, Mark, number_or_word
-from xenc_encoder import bundle, decision, readers
+from xenc_encoder import bundle, readers, thresholds
 from xenc_encoder.files import write_file
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_encoder.overwriting import paths_among, refuse_replacing
@@ -80,7 +80,10 @@ class Model:
         write_file(Path(path), stored.file_bytes(self.record))
 
     def predict(self, rows: tables.Table, *, id: str | None = None) -> list[Prediction]:
-        """`id` names the column that identifies each row. By default it is a pandas index."""
+        """Predict each row of a table as the model's own library does.
+
+        `id` names the column that identifies each row. By default it is a pandas index.
+        """
         chunks = tables.read(rows, self.layout.with_id(id))
         return [record for chunk in chunks for record in self._predictor.predict(chunk)]
 
@@ -94,16 +97,18 @@ class Model:
     ) -> "Model":
         """This model with the band that minimises error plus `cost` times the share rejected.
 
-        `target` names the column of true classes, or lists them.
+        `data` is the table on which both are counted. `target` names its column of true classes,
+        or lists them.
         """
         band = self.fit_band(data, target, cost)
-        record = decision.with_reject(self.record, band.low, band.high)
+        record = thresholds.with_reject(self.record, band.low, band.high)
         return Model(record, self.layout.dialect, [*self.inputs, *paths_among(data)])
 
     def fit_band(self, data: tables.Table, target: str | Sequence[Label], cost: float) -> Band:
+        """The band that `fit_reject` chooses, with its shares of errors and of rejections."""
         if self.record.decision.task != "binary":
             raise UsageError(
-                f"fit-reject needs a binary classifier; this is {self.record.decision.task}"
+                f"a reject band needs a binary classifier; this is {self.record.decision.task}"
             )
         name = target if isinstance(target, str) else "target"
         if isinstance(target, str) and target in self.features:
@@ -117,9 +122,8 @@ class Model:
         else:
             rows = tables.read_whole(data, self.layout)
             only = Layout(msgspec.structs.replace(self.record, features=[classes], named=True))
-            truth = tables.read_whole({name: np.ravel(np.array(target, object))}, only).numbers[
-                :, 0
-            ]
+            listed = {name: np.ravel(np.array(target, object))}
+            truth = tables.read_whole(listed, only).numbers[:, 0]
         if len(truth) != len(rows.positions):
             raise TableError(f"there are {len(rows.positions)} rows, but {len(truth)} classes")
         scored = ScoredRows(self._predictor, rows)
@@ -127,10 +131,9 @@ class Model:
             np.flatnonzero(~(truth < 2)).tolist(),
             f"{name!r} is not one of the model's classes, {self.classes}",
         )
-        for row, fault in {**unknown, **scored.faults}.items():
-            raise TableError(
-                f"{data if tables.is_path(data) else 'the table'}: row {row}: {fault}; correct it"
-            )
+        if faults := unknown | scored.faults:
+            row, source = min(faults), data if tables.is_path(data) else "the table"
+            raise TableError(f"{source}: row {row}: {faults[row]}; correct it")
         return fit_band(scored.library[:, 0], truth == 1, self.record.decision.boundary, cost)
 
 
@@ -148,18 +151,25 @@ def load(
 ) -> Model:
     """Read a model file, a bundle, or a fitted estimator or pipeline, exactly or not at all.
 
-    A live estimator is checked against its own predictions. `threshold` is the probability above
-    which the upper class is predicted, or the value that a regression is compared with.
+    A live estimator is checked against its own predictions.
 
-    `data` gives the domain that a table spans, and `domain` states one; a feature in both takes
-    what `domain` says. `missing` is a number, or a word in tables, that stands for missing.
-    `decimal` is the decimal mark of tables in which it is ambiguous, and `charset` the character
-    set of text files that are not UTF-8.
+    Args:
+        source: A path, a fitted estimator or pipeline, or another `Model`.
+        domain: What a free feature may be, as a file or a mapping.
+        data: A table, whose extremes and labels give the domain. A feature that is also in
+            `domain` takes what that says.
+        threshold: The probability above which the upper class is predicted, or the value that a
+            regression is compared with.
+        reject: `(low, high)`, the closed band of scores that are rejected.
+        rounds: Whether an early-stopped XGBoost model uses its "best" rounds, or "all".
+        missing: A number, or a word in tables, that stands for missing.
+        decimal: The decimal mark of tables in which it is ambiguous.
+        charset: The character set of text files that are not UTF-8.
     """
     if rounds not in (None, "best", "all"):
         raise UsageError('give `rounds="best"` or `rounds="all"`')
     if reject is not None and np.shape(reject) != (2,):
-        raise UsageError("reject is a pair of scores, (low, high)")
+        raise UsageError("`reject=` is a pair of scores, low and high")
     missing, missing_word = number_or_word(missing)
     dialect = Dialect(decimal, charset, missing_word)
     inputs = paths_among(source, domain, data)
@@ -178,9 +188,9 @@ def load(
             "a reject band replaces the threshold; give one of `threshold=` and `reject=`"
         )
     if threshold is not None:
-        record = decision.with_threshold(record, float(threshold))
+        record = thresholds.with_threshold(record, float(threshold))
     if reject is not None:
-        record = decision.with_reject(record, *reject)
+        record = thresholds.with_reject(record, *reject)
 
     record = with_domain(record, domain, data, dialect)
     if reading is not None:
@@ -199,7 +209,13 @@ def _check_reading(fitted: Any, reading: Reading, context: Context) -> None:
 def compile(
     model: Any, *, formats: str | Sequence[str] = ("smt2", "mps"), encoding: Encoding = "paths"
 ) -> bundle.Bundle:
-    """The model's solver files and manifest, ready to `save`. No solver is loaded."""
+    """The model's solver files and manifest, ready to `save`. No solver is loaded.
+
+    Args:
+        model: A `Model`, or anything that `xenc.load` reads.
+        formats: Any of "smt2", "mps" and "wcnf", as a list or with commas between them.
+        encoding: How SMT-LIB states the splits: "paths" or "cells".
+    """
     listed = [kind.strip() for kind in formats.split(",")] if isinstance(formats, str) else formats
     loaded = as_model(model)
     return replace(bundle.build(loaded.problem, listed, encoding), inputs=loaded.inputs)

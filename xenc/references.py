@@ -14,7 +14,10 @@ _last_read: WeakKeyDictionary[Model, Reference] = WeakKeyDictionary()
 
 
 def read_reference(table: tables.Table, model: Model, *, for_ranks: bool) -> Reference:
-    """Ranks pass over a row that cannot be read, as `data=` does. A count needs every row."""
+    """Read a reference table, all of whose rows the model must be able to predict.
+
+    If it is only `for_ranks`, as for a radius, rows that cannot be read are left out instead.
+    """
     with naming("`reference=`"):
         rows = tables.read_whole(table, model.layout)
         if not rows.positions:
@@ -29,7 +32,7 @@ def read_reference(table: tables.Table, model: Model, *, for_ranks: bool) -> Ref
 
 
 def read_coverage(table: tables.Table, model: Model) -> Reference:
-    """No reason covers a row that cannot be read."""
+    """Read the table for `coverage=`. Rows that cannot be read are left out, as none is covered."""
     with naming("`coverage=`"):
         rows = tables.read_whole(table, model.layout)
     return Reference(model.record.features, np.delete(rows.numbers, list(rows.faults), axis=0))

@@ -31,7 +31,7 @@ from xenc_schemas.result import Explanation, Verdict
 _LARGEST_DRAWN = 1e30
 
 
-class _Entry(NamedTuple):
+class _JudgedRecord(NamedTuple):
     """A record, the fields that it states, and what verifying found."""
 
     record: Explanation
@@ -63,11 +63,19 @@ def report(
     reference: tables.Table | None = None,
     wording: tables.Table | None = None,
 ) -> str:
-    """The page's text, also written to `path` if given. `records` are in a file or memory.
+    """Make one self-contained HTML page for some records, and return its text.
 
-    Certificates are always checked, and with `verify` the other records are solved again. A record
-    that fails, or that is for another model, raises TableError. The page marks those not verified.
-    `rows`, `id` and `reference` are as in `verify`, and `wording` replaces the records' own.
+    Certificates are always checked, and the page marks the records that were not verified. A
+    record that fails, or that is for another model, raises TableError.
+
+    Args:
+        model: A `Model`, or anything that `xenc.load` reads.
+        records: A result file, or records or mappings in memory.
+        path: Where to write the page as well.
+        verify: Also solve again the records that have no certificate.
+        wording: Phrases for the features, which replace the records' own.
+
+    `rows`, `id` and `reference` are those of `xenc.verify`.
     """
     loaded = as_model(model)
     if path is not None:
@@ -87,8 +95,8 @@ def report(
     return page
 
 
-def _read(records: Any, verifier: Verifier) -> list[_Entry]:
-    source = records if isinstance(records, str | Path) else "the results"
+def _read(records: Any, verifier: Verifier) -> list[_JudgedRecord]:
+    source = records if tables.is_path(records) else "the results"
     entries = []
     for number, data in enumerate(results.records(records), 1):
         if stated.is_summary(data):
@@ -97,7 +105,7 @@ def _read(records: Any, verifier: Verifier) -> list[_Entry]:
             given = stated.read(data)
         except Refusal as cause:
             raise TableError(
-                f"{source}: record {number}: {cause}; give the output of `xenc explain`"
+                f"{source}: record {number}: {cause}; give the records that explain wrote"
             ) from None
         try:
             verdict = verifier.judge(given)
@@ -105,15 +113,16 @@ def _read(records: Any, verifier: Verifier) -> list[_Entry]:
             raise TableError(f"{source}: record {number} is refused: {cause}") from None
         # A certificate may be large, and the table may have given the row its id.
         record = msgspec.structs.replace(given.record, certificate=None, id=verdict.id)
-        entries.append(_Entry(record, given.fields, verdict))
+        entries.append(_JudgedRecord(record, given.fields, verdict))
     if not entries:
-        raise TableError(f"{source}: there are no records; give the output of `xenc explain`")
-    for missing in verifier.roster.missing() if verifier.roster else ():
+        raise TableError(f"{source}: there are no records; give the records that explain wrote")
+    missing = next(iter(verifier.roster.missing()), None) if verifier.roster else None
+    if missing is not None:
         raise TableError(f"{source}: {phrases.row_name(missing.row, missing.id)} has no record")
     return entries
 
 
-def _page(model: Model, entries: list[_Entry], *, solved_again: bool) -> str:
+def _page(model: Model, entries: list[_JudgedRecord], *, solved_again: bool) -> str:
     records = [entry.record for entry in entries]
     reasons = [record for record in records if gives_reason(record)]
     sizes = [count_reasons(record) for record in reasons]
@@ -175,7 +184,7 @@ def _finite(value: object) -> float | None:
     return None
 
 
-def _card(entry: _Entry, decision: Decision, positions: dict[str, int]) -> list[Any]:
+def _card(entry: _JudgedRecord, decision: Decision, positions: dict[str, int]) -> list[Any]:
     """One record as the page's script takes it."""
     record = entry.record
     title = f"Row {record.row}:" if "row" in entry.fields else "A row:"
@@ -218,11 +227,11 @@ def _ranks(record: Explanation) -> list[list[Any]]:
     return [[str(own), _finite(effects.get(own.features[0]))] for own in phrases.reasons(record)]
 
 
-def _verification(entry: _Entry) -> str:
+def _verification(entry: _JudgedRecord) -> str:
     return entry.verdict.verdict if entry.verified else "not verified"
 
 
-def _notes(entry: _Entry) -> str:
+def _notes(entry: _JudgedRecord) -> str:
     notes = [phrases.widening(entry.record), phrases.limits(entry.record.limits, most=None)]
     notes += phrases.recourse(entry.record)
     if entry.record.kind == "principal":

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +15,7 @@ import msgspec
 import numpy as np
 
 from xenc.extras import optional
-from xenc.tables import files
+from xenc.tables import files, is_path
 from xenc.tables.dialect import Dialect, is_undecoded
 from xenc_encoder.files import new_file
 from xenc_encoder.labels import is_missing, name_key
@@ -231,7 +230,7 @@ def _read_parquet(file: Any) -> Iterator[Any]:
 
 def records(source: Any) -> Iterator[Any]:
     """Plain data from a file, or from records or mappings in memory."""
-    if isinstance(source, str | os.PathLike):
+    if is_path(source):
         return read(Path(source))
     if isinstance(source, msgspec.Struct | dict):
         source = [source]

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from xenc.conditions import Condition, Parser, bounded, comma_separated, unquoted
+from xenc.conditions import FeatureCondition, Parser, bounded, comma_separated, unquoted
 from xenc_encoder.labels import Labels, is_missing, listing, name_key, plain
 from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Floats, Mask, Value
@@ -17,6 +17,8 @@ from xenc_schemas.model import Feature
 from xenc_schemas.ranges import Range, well_formed
 from xenc_schemas.result import Explanation
 
+#: A list of names, or one text with commas between them.
+FeatureNames = str | Sequence[str]
 #: Names, or names and conditions in one string, or each name mapped to None or a range.
 Keep = str | Iterable[str] | Mapping[str, Any]
 
@@ -63,7 +65,7 @@ class Names:
         """
         unseen = {} if row is None else {index: own for (_, index), own in row.originals.items()}
         parser = Parser(self.features, self.find, unseen)
-        conditions: list[Condition]
+        conditions: list[FeatureCondition]
         if isinstance(keep, Mapping):
             conditions = [self._mapped(parser, name, given) for name, given in keep.items()]
         else:
@@ -83,7 +85,7 @@ class Names:
                     raise UsageError(f"the row's {self.spelt[index]!r} is outside the rule")
         return rule
 
-    def _mapped(self, parser: Parser, name: str, given: Any) -> Condition:
+    def _mapped(self, parser: Parser, name: str, given: Any) -> FeatureCondition:
         """None, `(low, high)`, labels, or a range in the form that records use."""
         index = self.find(name)
         if given is None:

@@ -88,7 +88,7 @@ class Summary(dict[Value, DecisionSummary]):
 
 def gives_reason(record: Explanation) -> bool:
     """Whether the record counts in a summary."""
-    if record.status in ("refuted", "unknown", "error"):
+    if record.status in phrases.UNPROVED:
         return False
     return bool(record.features) or record.status in ("proved", "measured")
 

@@ -80,7 +80,8 @@ def verdicts(
             judge = auditing if is_audit(record) else verifier
             kinds.add(type(judge))
             yield judge.verdict(record)
-        if verifier.roster is not None and kinds != {AuditVerifier}:  # an audit needs no row's own
+        only_audits = kinds == {AuditVerifier}  # which have no record for each row
+        if verifier.roster is not None and not only_audits:
             yield from verifier.roster.missing()
 
 

@@ -1,5 +1,6 @@
 """Solver files that ask for a point which breaks all the inequalities of any one of some lists."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -34,7 +35,10 @@ class Inequality(NamedTuple):
 
 
 class Alternatives(NamedTuple):
-    """A point's *room* is the least, over `ways`, of the greatest of a way's sums less its bound.
+    """Some `ways` for a property to fail. A point fails in one if it breaks all its inequalities.
+
+    A point's *room* says how far it is from failing. For one way, it is the most by which any of
+    its sums exceeds the bound; in all, it is the least of those.
 
     `least_room` says what the least room over the region stands for, where it has a name.
     """
@@ -149,7 +153,7 @@ def _shortfall(asked: Alternatives, inequality: Inequality) -> float:
     spacing = asked.problem.body.spacing
     if spacing is None or inequality.numbers:
         return 0.0
-    highest_breach = (-(-inequality.bound // spacing) - 1) * spacing
+    highest_breach = (math.ceil(inequality.bound / spacing) - 1) * spacing
     return float(inequality.bound - highest_breach) / 2
 
 

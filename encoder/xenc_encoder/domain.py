@@ -28,8 +28,9 @@ def domain_box(grid: Grid, ranges: Mapping[str, Limits], *, linear: bool) -> Box
     possible = grid.inhabited(box)
     possible[grid.missing] = True
     np.logical_and(box.cells, possible, out=box.cells)
-    for index in np.flatnonzero(~np.logical_or.reduceat(box.cells, grid.start[:-1])).tolist():
-        raise DomainError(f"the domain leaves {grid.features[index].name!r} no value; widen it")
+    empty = np.flatnonzero(~np.logical_or.reduceat(box.cells, grid.start[:-1]))
+    if empty.size:
+        raise DomainError(f"the domain leaves {grid.features[empty[0]].name!r} no value; widen it")
     return box
 
 
@@ -39,7 +40,8 @@ def _limit(grid: Grid, box: Box, index: int, limits: Limits) -> None:
     check_moves(feature, limits)
     if limits.missing and not feature.missing:
         raise DomainError(f"the model accepts no missing value in {name}; set missing to false")
-    cells[-1] &= limits.missing is not False
+    if limits.missing is False:
+        cells[-1] = False
     low = -math.inf if limits.low is None else limits.low
     high = math.inf if limits.high is None else limits.high
     if not low <= high:
@@ -75,7 +77,10 @@ def _limit_numbers(
 
 
 def _allow_sentinel(grid: Grid, box: Box, index: int, sentinel: float, *, linear: bool) -> None:
-    """A sentinel within the bounds is a way to be missing, and no corner of a linear model."""
+    """For a linear model, a sentinel within the bounds lets the feature be missing.
+
+    It is never read as a number, so a bound that equals it moves inward.
+    """
     if not (linear and box.low[index] <= sentinel <= box.high[index]):
         return
     box.cells[grid.missing[index]] = True

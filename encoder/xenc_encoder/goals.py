@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from xenc_encoder.cells import runs_of
-from xenc_encoder.formats.milp import ONE, Builder, Milp, Sum
+from xenc_encoder.formats.milp import ONE, Builder, Milp, Sum, merged_sum
 from xenc_encoder.formats.scaling import ROW_SIZE, power_above, well_scaled
 from xenc_encoder.formats.smtlib import SmtLib, joined, number
 from xenc_encoder.problem import Problem
@@ -76,8 +76,9 @@ def goal_milp(
 
 
 def _added(first: Sum, second: Sum) -> Sum:
-    columns, position = np.unique(np.append(first.columns, second.columns), return_inverse=True)
-    return Sum(columns, np.bincount(position, np.append(first.values, second.values)).astype(float))
+    return merged_sum(
+        np.append(first.columns, second.columns), np.append(first.values, second.values)
+    )
 
 
 def _milp_cost(builder: Builder, costs: Floats) -> Sum:

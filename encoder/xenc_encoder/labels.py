@@ -46,7 +46,8 @@ def find_features(
 
 
 def listing(items: Sequence[object], most: int = 12) -> str:
-    return ", ".join(map(repr, items[:most])) + ", ..." * (len(items) > most)
+    words = ", ".join(map(repr, items[:most]))
+    return f"{words}, ..." if len(items) > most else words
 
 
 class Labels:

@@ -7,7 +7,7 @@ from decimal import Context, Decimal
 from typing import NamedTuple
 
 from xenc_encoder.labels import Labels, listing
-from xenc_schemas.domain import Limits, Step
+from xenc_schemas.domain import Limits, MoveLimit
 from xenc_schemas.errors import DomainError
 from xenc_schemas.model import Feature
 
@@ -26,7 +26,7 @@ class _Distance(NamedTuple):
         return self.size
 
 
-def _distance(step: Step | None) -> _Distance:
+def _distance(step: MoveLimit | None) -> _Distance:
     if step is None:
         return _Distance(Decimal("Infinity"), is_share=False)
     if isinstance(step, str):

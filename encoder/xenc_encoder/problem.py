@@ -11,7 +11,7 @@ from xenc_encoder.domain import domain_box, summarise
 from xenc_encoder.families.body import Body
 from xenc_encoder.families.registry import body_type
 from xenc_encoder.floats import round_up
-from xenc_encoder.formats.milp import Builder, Milp, Sum
+from xenc_encoder.formats.milp import Builder, Milp, Sum, merged_sum
 from xenc_encoder.formats.scaling import ROW_SIZE, power_above, well_scaled
 from xenc_encoder.formats.smtlib import Encoding, SmtLib
 from xenc_encoder.formats.variables import Variables
@@ -113,5 +113,4 @@ def _along(sums: list[Sum], direction: Direction) -> Sum:
     """The outputs' sums combined in a direction, with each column once."""
     columns = np.concatenate([sums[output].columns for output, _ in direction.terms()])
     values = np.concatenate([sign * sums[output].values for output, sign in direction.terms()])
-    distinct, position = np.unique(columns, return_inverse=True)
-    return Sum(distinct, np.bincount(position, values).astype(float))
+    return merged_sum(columns, values)

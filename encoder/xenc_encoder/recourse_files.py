@@ -52,7 +52,7 @@ def why_not_written(problem: Problem, query: RecourseQuery, kind: Format) -> str
         if problem.model.features[feature].formula:
             return (
                 f"the model transforms {problem.names[feature]!r}, so no linear file can have "
-                "both its effect and its cost; hold it with `keep=`, or use `xenc explain`"
+                "both its effect and its cost; hold it with `keep=`, or explain the row instead"
             )
     return None
 
@@ -98,7 +98,9 @@ def _smt_number(
     if changes.region.whole[feature]:
         yield f"(assert (is_int {value}))"
     if feature in changes.listed:
-        codes = [*changes.listed[feature].tolist(), *([] if np.isnan(own) else [own])]
+        codes = changes.listed[feature].tolist()
+        if not np.isnan(own):
+            codes.append(own)
         yield f"(assert {joined('or', [f'(= {value} {number(code)})' for code in codes])})"
     if np.isnan(own):
         return

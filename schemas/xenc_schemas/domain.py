@@ -8,7 +8,7 @@ from msgspec import Meta
 from xenc_schemas.base import Label, Record
 
 #: How far a feature may move: an amount, or a share of the row's value such as "10%".
-Step = (
+MoveLimit = (
     Annotated[float, Meta(ge=0)] | Annotated[str, Meta(pattern=r"^[0-9]{1,20}(\.[0-9]{1,20})? ?%$")]
 )
 
@@ -25,8 +25,8 @@ class Limits(Record, frozen=True):
     integer: bool = False
     categories: list[Label] | None = None
     missing: bool | None = None
-    up: Step | None = None
-    down: Step | None = None
+    up: MoveLimit | None = None
+    down: MoveLimit | None = None
     order: list[Label] | None = None
 
     @property

@@ -18,7 +18,7 @@ class Operation(Record, frozen=True):
 
 #: Operations applied one after another, in doubles. The empty formula changes nothing.
 Formula: TypeAlias = Sequence[Operation]
-Numbers: TypeAlias = Sequence[float]
+Parameters: TypeAlias = Sequence[float]
 
 
 def evaluate(formula: Formula, number: float) -> float:
@@ -42,18 +42,18 @@ def _power(logarithm: float, exponent: float) -> float:
     return math.expm1(exponent * logarithm) / exponent
 
 
-def _yeo_johnson(x: float, numbers: Numbers) -> float:
+def _yeo_johnson(x: float, numbers: Parameters) -> float:
     """The exponents for positive and for negative numbers add up to 2, but for rounding."""
     if x >= 0:
         return _power(math.log1p(x), numbers[0])
     return -_power(math.log1p(-x), numbers[1])
 
 
-def _logistic(x: float, numbers: Numbers) -> float:
+def _logistic(x: float, numbers: Parameters) -> float:
     return 1 / (1 + math.exp(-x)) if x > -709 else 0.0
 
 
-def _interpolate(x: float, numbers: Numbers) -> float:
+def _interpolate(x: float, numbers: Parameters) -> float:
     """Straight lines between knots, and level beyond them. Their x come first, then their y."""
     knots = len(numbers) // 2
     if math.isnan(x):
@@ -68,7 +68,7 @@ def _interpolate(x: float, numbers: Numbers) -> float:
     return min(low + share * (high - low), high)
 
 
-def _rank(x: float, numbers: Numbers) -> float:
+def _rank(x: float, numbers: Parameters) -> float:
     """The place among evenly spaced quantiles, from 0 to 1. Equal quantiles share the middle one.
 
     The quantiles follow a margin: a number that close to either end counts as at the end.
@@ -87,13 +87,13 @@ def _rank(x: float, numbers: Numbers) -> float:
     return (first - 2 + share) / steps
 
 
-def _normal_quantile(x: float, numbers: Numbers) -> float:
+def _normal_quantile(x: float, numbers: Parameters) -> float:
     from statistics import NormalDist  # few models need it, and it would slow every start
 
     return NormalDist().inv_cdf(x)
 
 
-def _of_one_number(function: Callable[[float], float]) -> Callable[[float, Numbers], float]:
+def _of_one_number(function: Callable[[float], float]) -> Callable[[float, Parameters], float]:
     return lambda x, numbers: function(x)
 
 
@@ -113,7 +113,7 @@ NUMPY_FUNCTIONS: dict[str, Callable[[float], float]] = {
     "tanh": math.tanh,
     "arctan": math.atan,
 }
-OPERATIONS: dict[str, Callable[[float, Numbers], float]] = {
+OPERATIONS: dict[str, Callable[[float, Parameters], float]] = {
     **{name: _of_one_number(function) for name, function in NUMPY_FUNCTIONS.items()},
     "scale": lambda x, numbers: x * numbers[0] + numbers[1],
     "standardise": lambda x, numbers: (x - numbers[0]) / numbers[1],

@@ -156,8 +156,9 @@ class Decision(Record, frozen=True, omit_defaults=False):
     def version(self) -> Literal[1, 2]:
         """The first version of the formats that can hold this rule."""
         last_wins = self.task == "multiclass" and self.upper_at_tie
-        new_link = self.link in ("sigmoids", "formula")
-        return 2 if last_wins or new_link or self.compares_shares_of is not UNSET else 1
+        if last_wins or self.link in ("sigmoids", "formula"):
+            return 2
+        return 1 if self.compares_shares_of is UNSET else 2
 
 
 class Model(Record, frozen=True, kw_only=True):
@@ -195,10 +196,10 @@ class LinearFile(Record, frozen=True, kw_only=True):
 
 
 def normalised(model: Model) -> bytes:
-    """Equal models give equal bytes.
+    """The model as JSON. Equal models give equal bytes.
 
-    msgspec knows a default by identity, which floats and text lose when copied, so the records that
-    have such defaults write every field.
+    msgspec leaves out a default only if it is the very same object, which a copied float or string
+    is not. So the records that have such defaults write every field.
     """
     return msgspec.json.encode(replace(model, version=_version(model))) + b"\n"
 

@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 import xenc
-from xenc.cli import auditing, benchmarks, explaining, files, precompiling
+from xenc.cli import auditing, benchmarks, explaining, files, precompiling, verifying
 from xenc.cli.flags import with_flags
 from xenc.cli.terminal import printable
 from xenc_schemas.errors import XencError
@@ -94,8 +94,8 @@ for _command in (
     explaining.enumerate_all,
     explaining.tradeoff,
     auditing.audit,
-    files.verify,
-    files.report,
+    verifying.verify,
+    verifying.report,
     files.query,
     files.fit_reject,
     benchmarks.suite,

@@ -12,14 +12,14 @@ import xenc
 from xenc.auditing import Plan, settings_from
 from xenc.audits import require_savable
 from xenc.cli import guards, options
-from xenc.cli.terminal import printable, progress, tally
+from xenc.cli.progress import progress
+from xenc.cli.terminal import printable, tally
 from xenc.rendering import audits as words
 from xenc_encoder.files import write_file
 from xenc_runner.core.budget import DEFAULT_EFFORT
 from xenc_schemas.errors import UsageError
 
 _SOLVER_FILES = (".smt2", ".mps")
-_SHARED_OPTIONS = ("domain", "data", "threshold", "reject", "missing", "decimal", "charset")
 _REPEATABLE = ("when", "ignores", "increasing", "decreasing")
 
 
@@ -102,7 +102,7 @@ def audit(
         require_savable(output)
     for key in _REPEATABLE:
         asked[key] = ",".join(asked[key]) if asked[key] else None
-    settings, plan = settings_from(asked), Plan(model, asked, load_alike)
+    settings, plan = settings_from(asked), Plan(model, asked, options.load_alike)
     guards.spare_inputs(output, plan.inputs)
     if output is not None and is_question:
         write_file(output, plan.question(output.suffix.lower()[1:], ask or "holds"))
@@ -126,12 +126,6 @@ def audit(
     if output is not None or not as_json:
         click.echo(summary, err=as_json)
     click.get_current_context().exit(0 if audits.proved else 1)
-
-
-def load_alike(path: Any) -> xenc.Model:
-    """Another model, read with the options that shape the command's own."""
-    given = click.get_current_context().params
-    return xenc.load(path, **{key: given[key] for key in _SHARED_OPTIONS})
 
 
 def _lines(record: xenc.Audit) -> str:

@@ -10,9 +10,9 @@ import msgspec
 import xenc
 from xenc import benchmarking, tables
 from xenc.auditing import Plan
-from xenc.cli import guards, options
-from xenc.cli.auditing import load_alike
-from xenc.cli.terminal import aligned, printable, progress, tally
+from xenc.cli import guards, options, selection
+from xenc.cli.progress import progress
+from xenc.cli.terminal import aligned, printable, tally
 
 _folder = click.option(
     "-o", "--output", type=options.PATH, required=True, metavar="DIR", help="The folder to write."
@@ -35,8 +35,8 @@ def suite(
     Example:
       xenc suite model.json rows.csv --row 0:10 --license CC-BY-4.0 -o suite
     """
-    table = None if rows is None else tables.joined(options.selected(model, rows, span))
-    plan = None if spec is None else Plan(model, {"spec": spec}, load_alike)
+    table = None if rows is None else tables.joined(selection.selected(model, rows, span))
+    plan = None if spec is None else Plan(model, {"spec": spec}, options.load_alike)
     with xenc.Explainer(model) as explainer, progress(None):
         index = explainer.suite(table, output, spec=plan, **asked)
     grades = tally(Counter(entry.difficulty for entry in index.files))

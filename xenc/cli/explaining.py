@@ -11,7 +11,7 @@ import click
 
 import xenc
 from xenc import notices
-from xenc.cli import options
+from xenc.cli import options, selection
 from xenc.cli.journal import Journal
 from xenc.cli.output import emit
 from xenc.extras import optional
@@ -26,21 +26,24 @@ from xenc_schemas.result import Kind
 _KEPT_CELLS = 2**22  # a table of up to this size is not read a second time
 
 
-def _checked(
+def _read_ahead(
     model: xenc.Model, path: Path, span: slice, id_column: str | None
 ) -> tuple[Iterable[Rows], int | None]:
-    """A file is read through once first, so that a bad cell stops the run before any output."""
+    """The selected rows, and their number if they are in a file.
+
+    A file is read through once first, so that a bad cell stops the run before any output.
+    """
     if not can_be_reread(path):
-        return options.selected(model, path, span, id_column), None
+        return selection.selected(model, path, span, id_column), None
     total, cells, kept = 0, 0, []
-    for chunk in options.selected(model, path, span, id_column):
+    for chunk in selection.selected(model, path, span, id_column):
         total += len(chunk.positions)
         cells += chunk.numbers.size
         if cells <= _KEPT_CELLS:
             kept.append(chunk)
     if cells <= _KEPT_CELLS:
         return kept, total
-    return options.selected(model, path, span, id_column), total
+    return selection.selected(model, path, span, id_column), total
 
 
 def _with_names(model: xenc.Model, chunks: Iterable[Rows]) -> tuple[Iterable[Rows], Names]:
@@ -74,12 +77,12 @@ def predict(
       xenc predict model.json rows.csv -o predictions.csv
     """
     journal = Journal(output) if output else None
-    chunks, total = _checked(model, rows, span, id)
+    chunks, total = _read_ahead(model, rows, span, id)
     emit(model, map(model.predict, chunks), as_json=as_json, journal=journal, total=total)
 
 
 def _identity(model: xenc.Model, rows: Path, span: slice, asked: dict[str, Any]) -> str:
-    """What a resumed run must share with the first: everything that shapes a record."""
+    """A hash of everything that shapes the records, which a resumed run must share."""
     dialect = model.layout.dialect
     whole = hashlib.sha256(f"{digest(model.record)} {dialect.decimal} {span}".encode())
     if dialect.charset or dialect.missing:
@@ -177,7 +180,7 @@ def explain(
         raise UsageError("--flat writes a file; add -o notices.csv or -o notices.xlsx")
     if flat and asked["certify"] and not as_json:
         raise UsageError("a flat output cannot hold a certificate; write -o FILE.jsonl")
-    chunks, total = _checked(model, rows, span, asked["id"])
+    chunks, total = _read_ahead(model, rows, span, asked["id"])
     importance = None
     if flat:
         chunks, names = _with_names(model, chunks)
@@ -190,7 +193,7 @@ def explain(
     if journal is not None and total is not None and (done := journal.recovered.total()):
         left = total - done
         rest = slice(span.start + done, span.stop)
-        chunks = options.selected(model, rows, rest, asked["id"]) if left else []
+        chunks = selection.selected(model, rows, rest, asked["id"]) if left else []
     with xenc.Explainer(model, solver) as explainer, ExitStack() as stack:
         client = stack.enter_context(_client(scheduler)) if scheduler else None
         batches: Any = explainer.batches(chunks, left, jobs, client, asked)
@@ -234,7 +237,7 @@ def check(
     with xenc.Explainer(model, solver) as explainer:
         _one_by_one(
             model,
-            [explainer.check(options.the_row(model, rows, row, asked["id"]), keep, **asked)],
+            [explainer.check(selection.the_row(model, rows, row, asked["id"]), keep, **asked)],
             as_json,
             output,
         )
@@ -265,7 +268,7 @@ def enumerate_all(
     with xenc.Explainer(model, solver) as explainer:
         _one_by_one(
             model,
-            explainer.enumerate(options.the_row(model, rows, row, asked["id"]), **asked),
+            explainer.enumerate(selection.the_row(model, rows, row, asked["id"]), **asked),
             as_json,
             output,
         )
@@ -301,7 +304,7 @@ def tradeoff(
     with xenc.Explainer(model, solver) as explainer:
         _one_by_one(
             model,
-            explainer.tradeoff(options.the_row(model, rows, row, asked["id"]), **asked),
+            explainer.tradeoff(selection.the_row(model, rows, row, asked["id"]), **asked),
             as_json,
             output,
         )

@@ -1,4 +1,4 @@
-"""The commands that write a file from a model, or read results back."""
+"""The commands that write a file from a model."""
 
 from pathlib import Path
 from typing import Any
@@ -7,19 +7,11 @@ import click
 import msgspec
 
 import xenc
-from xenc import results as result_files
-from xenc import verifying
-from xenc.cli import guards, options
-from xenc.cli.auditing import load_alike
-from xenc.cli.journal import Journal
-from xenc.cli.output import emit
-from xenc.tables.files import can_be_reread
+from xenc.cli import guards, options, selection
 from xenc_encoder.documents import FORMATS
 from xenc_encoder.files import write_file
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_schemas.errors import UsageError
-
-_file = click.option("-o", "--output", type=options.PATH, required=True, help="The file to write.")
 
 
 @click.command()
@@ -69,7 +61,7 @@ def compile(model: xenc.Model, output: Path | None, formats: str, encoding: Enco
 )
 @click.option("--immutable", metavar="a,b", help="Recourse: the same as --keep.")
 @click.option("--costs", type=options.PATH, help="Recourse: a file of costs by feature.")
-@options.stacked(options.aim, options.claim, options.nearby, options.encoding, _file)
+@options.stacked(options.aim, options.claim, options.nearby, options.encoding, options.output_file)
 def query(
     model: xenc.Model, rows: Path, row: int | None, keep: str | None, output: Path, **asked: Any
 ) -> None:
@@ -87,7 +79,7 @@ def query(
     with xenc.Explainer(model) as explainer:
         write_file(
             output,
-            explainer.query(options.the_row(model, rows, row), keep or (), format=kind, **asked),
+            explainer.query(selection.the_row(model, rows, row), keep or (), format=kind, **asked),
         )
     click.echo(f"Wrote {output}.")
 
@@ -102,7 +94,7 @@ def query(
     show_default=True,
     help="The price of a rejection, against 1 for an error.",
 )
-@options.stacked(options.as_json, _file)
+@options.stacked(options.as_json, options.output_file)
 def fit_reject(
     model: xenc.Model, table: Path, target: str, cost: float, as_json: bool, output: Path
 ) -> None:
@@ -126,97 +118,3 @@ def fit_reject(
             f"{band.rejected:.1%} of rows, leaving {band.error:.1%} of the rest wrong. "
             f"Wrote {output}."
         )
-
-
-_beside = options.stacked(
-    click.option(
-        "--rows",
-        type=options.PATH,
-        metavar="TABLE",
-        help="The table that was explained. Each record must fit its row, and each row have one.",
-    ),
-    options.row_id,
-    options.reference,
-)
-
-
-def _reference_for(results: Path, reference: Path | None) -> Path | None:
-    """`--data` stands in, but only for results that were measured on a reference."""
-    data: Path | None = click.get_current_context().meta["data"]
-    if reference is not None or data is None or not all(map(can_be_reread, (data, results))):
-        return reference
-    for record in result_files.read(results):
-        if isinstance(record, dict) and (record.get("features") or "effects" in record):
-            return data if "effects" in record else None
-    return None
-
-
-@click.command()
-@options.model
-@click.argument("results", type=options.PATH)
-@click.option(
-    "--against",
-    type=options.PATH,
-    multiple=True,
-    metavar="MODEL",
-    help="The other model, for audits that compare two.",
-)
-@options.stacked(_beside, options.solver, options.records)
-def verify(
-    model: xenc.Model,
-    results: Path,
-    against: tuple[Path, ...],
-    rows: Path | None,
-    id: str | None,
-    reference: Path | None,
-    solver: str,
-    timeout: float | None,
-    as_json: bool,
-    output: Path | None,
-) -> None:
-    """Check results by their certificates, or else by solving or counting again.
-
-    \b
-    Example:
-      xenc explain model.json rows.csv --certify -o results.jsonl
-      xenc verify model.json results.jsonl --rows rows.csv
-    """
-    beside = verifying.Beside(rows, id, _reference_for(results, reference))
-    guards.spare_inputs(output, against)
-    others = [*map(load_alike, against)]
-    verdicts = verifying.verdicts(
-        model, result_files.read(results), solver, timeout, beside, others
-    )
-    emit(
-        model,
-        ([verdict] for verdict in verdicts),
-        as_json=as_json,
-        journal=Journal(output) if output else None,
-    )
-
-
-@click.command()
-@options.model
-@click.argument("results", type=options.PATH)
-@click.option(
-    "--verify", is_flag=True, help="Also solve again the records that have no certificate."
-)
-@options.stacked(_beside, options.wording, _file)
-def report(
-    model: xenc.Model,
-    results: Path,
-    verify: bool,
-    reference: Path | None,
-    output: Path,
-    **given: Any,
-) -> None:
-    """Write one self-contained HTML page for a batch of results.
-
-    \b
-    Example:
-      xenc report model.json results.jsonl -o report.html
-    """
-    if verify:
-        reference = _reference_for(results, reference)
-    xenc.report(model, results, output, verify=verify, reference=reference, **given)
-    click.echo(f"Wrote {output}.")

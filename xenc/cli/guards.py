@@ -27,14 +27,14 @@ def spare_inputs(output: Path | None, inputs: Iterable[Path]) -> None:
     if output is not None and output.name:
         for written in (output, partial_path(output)):
             refuse_replacing(written, files)
-            if _is(written, redirected):
+            if _is_same_file(written, redirected):
                 raise UsageError(
                     f"the output {written} would replace the input, "
                     "which standard input is reading; choose another name"
                 )
     printed_to = _regular_file(sys.stdout)
     for path in files:
-        if _is(path, printed_to):
+        if _is_same_file(path, printed_to):
             raise UsageError(f"standard output goes to the input {path}; redirect it elsewhere")
 
 
@@ -45,7 +45,7 @@ def _regular_file(stream: IO[Any] | None) -> os.stat_result | None:
     return None
 
 
-def _is(path: Path, file: os.stat_result | None) -> bool:
+def _is_same_file(path: Path, file: os.stat_result | None) -> bool:
     with suppress(OSError):
         return file is not None and os.path.samestat(path.stat(), file)
     return False

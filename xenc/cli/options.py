@@ -2,20 +2,18 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 import xenc
-from xenc import tables
 from xenc.cli import guards
 from xenc.tables.files import can_be_reread
 from xenc_runner.core.budget import DEFAULT_EFFORT
 from xenc_runner.explain.validation import needs_reference
-from xenc_runner.session.rows import Rows
-from xenc_schemas.errors import DomainError, TableError, UsageError
+from xenc_schemas.errors import DomainError, UsageError
 
 Command = Callable[..., Any]
 PATH = click.Path(path_type=Path)
@@ -77,6 +75,10 @@ _MODEL_OPTIONS = {
 }
 
 
+#: The options that also shape a second model. `--rounds` is about one model's own training.
+_SHARED_OPTIONS = ("domain", "data", "threshold", "reject", "missing", "decimal", "charset")
+
+
 def _default_reference(given: dict[str, Any]) -> None:
     """Where a command needs a reference and has none, `--data` stands in."""
     if given.get("reference") is not None or given["data"] is None:
@@ -114,6 +116,12 @@ def model(command: Command) -> Command:
     return click.argument("model", type=PATH)(loading)
 
 
+def load_alike(path: Any) -> xenc.Model:
+    """Another model, read with the options that shape the command's own."""
+    given = click.get_current_context().params
+    return xenc.load(path, **{key: given[key] for key in _SHARED_OPTIONS})
+
+
 def _rows(_: click.Context, __: click.Parameter, text: str | None) -> slice:
     parts = re.fullmatch(r"(\d+)|(\d*):(\d*)", text or ":")
     if parts is None:
@@ -144,6 +152,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 records = stacked(
     as_json, click.option("-o", "--output", type=PATH, help="Write .jsonl, .csv or .parquet.")
 )
+output_file = click.option("-o", "--output", type=PATH, required=True, help="The file to write.")
 encoding = click.option(
     "--encoding",
     type=click.Choice(["paths", "cells"]),
@@ -226,31 +235,3 @@ order = click.option(
 no_mct = click.option(
     "--mct/--no-mct", default=True, help="Compute the worst score, or leave it out."
 )
-
-
-def selected(
-    loaded: xenc.Model, path: Path, span: slice, id_column: str | None = None
-) -> Iterator[Rows]:
-    """The chosen rows, in chunks. Raises if there are none."""
-    count, found = 0, False
-    for chunk in tables.read(path, loaded.layout.with_id(id_column)):
-        first, count = count, count + len(chunk.positions)
-        end = len(chunk.positions) if span.stop is None else max(span.stop - first, 0)
-        if (part := chunk.part(max(span.start - first, 0), end)).positions:
-            found = True
-            yield part
-        if span.stop is not None and count >= span.stop:
-            break
-    name = tables.files.title(path)
-    if not count:
-        raise TableError(f"{name}: it has a header but no rows")
-    if not found:
-        raise TableError(f"{name}: --row selects nothing from its {count} rows, which count from 0")
-
-
-def the_row(loaded: xenc.Model, path: Path, row: int | None, id_column: str | None = None) -> Rows:
-    span = slice(0, 2) if row is None else slice(row, row + 1)
-    chunks = list(selected(loaded, path, span, id_column))
-    if len(chunks) > 1 or len(chunks[0].positions) > 1:
-        raise UsageError(f"{path} has several rows; choose one with --row")
-    return chunks[0]

@@ -11,10 +11,11 @@ import msgspec
 
 import xenc
 from xenc.cli.journal import Journal
-from xenc.cli.terminal import Printer, progress, tally
+from xenc.cli.progress import progress
+from xenc.cli.terminal import Printer, tally
 from xenc_schemas.result import AnyRecord, Explanation, Prediction, Verdict
 
-_FINE = {"proved", "redundant", "predicted", "certified", "re-solved", "measured", "recounted"}
+_SUCCESSES = {"proved", "redundant", "predicted", "certified", "re-solved", "measured", "recounted"}
 _encoder = msgspec.json.Encoder()
 
 
@@ -32,7 +33,7 @@ def emit(
     journal: Journal | None,
     total: int | None = None,
 ) -> None:
-    """Send the records on as they come, then exit with the status that they earn."""
+    """Send the records on as they come, then exit with 0 only if all are successes."""
     statuses = Counter[str]() if journal is None else journal.recovered.copy()
     printer = Printer(model.record.decision)
     with_ids = click.get_current_context().params.get("id") is not None
@@ -69,4 +70,4 @@ def emit(
         summary += f" Wrote {journal.output}."
     if journal is not None or not as_json:
         click.echo(summary, err=as_json)
-    click.get_current_context().exit(0 if statuses and statuses.keys() <= _FINE else 1)
+    click.get_current_context().exit(0 if statuses and statuses.keys() <= _SUCCESSES else 1)

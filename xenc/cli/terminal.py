@@ -1,72 +1,29 @@
-"""Records as a person reads them, and the progress bar."""
+"""Records as lines for a terminal."""
 
 import shutil
 import sys
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from xenc import numerals
 from xenc.rendering import phrases
 from xenc_schemas.model import Decision
 from xenc_schemas.result import AnyRecord, Attribution, Explanation, Prediction, Verdict
 
-_BAR_AFTER_SECONDS = 1.0
 _LEAST_ID_WIDTH = 10
 
 
 def printable(text: str) -> str:
-    """Users' text must not steer the terminal."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    )
+    """The text with its control characters escaped, so that the terminal does not obey them."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def aligned(rows: Sequence[Sequence[object]]) -> str:
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-
-
-@contextmanager
-def progress(total: int | None) -> Iterator[Callable[..., None]]:
-    """Yields a function that takes the count done. A bar shows once the work has proved long."""
-    state: dict[str, Any] = {"completed": 0, "total": total}
-    bars: list[Any] = []
-
-    def update(done: int, total: int | None = total) -> None:
-        state.update(completed=done, total=total)
-        for bar in bars:
-            bar.update(bar.task_ids[0], **state)
-
-    def show() -> None:
-        from rich.console import Console
-        from rich.progress import MofNCompleteColumn, Progress
-
-        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-        bar = Progress(
-            *columns,
-            console=Console(stderr=True),
-            transient=True,
-            redirect_stdout=sys.stdout.isatty(),
-        )
-        bar.add_task("", **state)
-        bars.append(stack.enter_context(bar))
-
-    timer = threading.Timer(_BAR_AFTER_SECONDS, show)
-    with ExitStack() as stack:
-        if sys.stderr.isatty():
-            timer.start()
-        try:
-            yield update
-        finally:
-            timer.cancel()
-            if timer.is_alive():
-                timer.join()
 
 
 class Printer:
@@ -77,7 +34,7 @@ class Printer:
         if decision.task == "regression":
             self.label_width += 2
         self.decision = decision
-        self.probable = decision.link != "none" and decision.task != "regression"
+        self.has_probabilities = decision.link != "none" and decision.task != "regression"
         self.mct_width = 20 if decision.reject or decision.task == "regression" else 10
         self.width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10**9
         self.started = False
@@ -113,12 +70,12 @@ class Printer:
         columns = [("row", 5, str(record.row)), ("prediction", self.label_width, shown)]
         if self.id_width:
             columns.insert(1, ("id", self.id_width, _id(record)))
-        if self.probable:
+        if self.has_probabilities:
             columns.append(("own", 6, _percent(record.probability)))
         if isinstance(record, Explanation) and record.kind == "principal":
             precision, base = _percent(record.precision), _percent(record.base)
             return [*columns, ("precision", 9, precision), ("base", 6, base)]
-        if self.probable and isinstance(record, Explanation):
+        if self.has_probabilities and isinstance(record, Explanation):
             columns.append(("guaranteed", 10, phrases.confidence(record)))
         if isinstance(record, Explanation):
             columns.append(("MCT", self.mct_width, phrases.mct(record, self.decision)))
@@ -190,8 +147,9 @@ def _notes(record: Explanation) -> Iterator[str]:
     if record.status == "measured" and record.message:
         yield record.message
     if record.status in ("unfinished", "unknown", "infeasible", "error"):
-        said = not record.features and record.status in ("infeasible", "error")
-        yield record.status if said else f"{record.status}: {record.message}"
+        # With no features, the message has been printed in place of the reason.
+        message_shown = not record.features and record.status in ("infeasible", "error")
+        yield record.status if message_shown else f"{record.status}: {record.message}"
 
 
 def _attribution(record: Attribution) -> Iterator[str]:

@@ -57,9 +57,8 @@ def worst(record: Audit) -> str:
     if isinstance(bound, float):
         low, high = sorted((reached, bound))
         return f"{name} between {rounded(low, up=False)} and {rounded(high, up=True)}"
-    if (
-        asked.then is not None
-    ):  # which side is safe depends on the class, so it is stated as no bound
+    if asked.then is not None:
+        # The safe side to round to depends on the class, so the figure is not worded as a bound.
         return f"{name} about {reached:.4g}"
     return f"{name} {rounded(reached, up=True)}"
 

@@ -16,7 +16,8 @@ from xenc_schemas.result import Explanation, plans_of
 
 _RANGE_LEEWAY = 1e-3  # the share of a range that its printed ends may give up
 _LIMITS_SHOWN = 4  # in a line of text; the record has them all
-_UNPROVED = ("refuted", "unknown", "error")
+#: The statuses of a record whose features are not known to suffice.
+UNPROVED = ("refuted", "unknown", "error")
 
 
 def conditions(record: Explanation) -> list[str]:
@@ -36,7 +37,7 @@ def _condition(record: Explanation, name: str, own: Value) -> str:
     if record.ranges is None:
         return grammar.value_words(name, own)
     allowed = Range.from_stated(record.ranges[name])
-    if record.status not in _UNPROVED:  # part of a refuted rule may hold, so that stays whole
+    if record.status not in UNPROVED:  # part of a refuted rule may hold, so that stays whole
         allowed = _with_short_ends(allowed, own)
     return grammar.range_words(name, allowed)
 
@@ -83,7 +84,7 @@ def reason(record: Explanation) -> str:
         return f"{lead(record)}{words}" if words else steps.without_steps(record)
     if record.kind == "contrastive":
         return f"{lead(record)}{words}" if words else "no change was found in time"
-    if record.status in _UNPROVED:
+    if record.status in UNPROVED:
         return words or "no features"
     if is_measured(record) and not words:
         return f"no reason is given: {_sharing(record, 'anyway')}"
@@ -160,7 +161,7 @@ def introduction(record: Explanation, decision: Decision | None = None) -> str:
         aim = "the prediction and the bounds on its leads over other classes"
     if record.status == "refuted":
         return f"These conditions do not force {aim}:"
-    if record.status in _UNPROVED:
+    if record.status in UNPROVED:
         return f"It is not known whether these conditions force {aim}:"
     if promise := guarantee(record, decision):
         outcome += f", with {promise}"

@@ -28,7 +28,10 @@ class Match(NamedTuple):
 
 
 class Header:
-    """Finds columns by name. A column that is exactly one of the `known` names is no other."""
+    """Finds columns by name, allowing for case and spacing.
+
+    A column that is spelt exactly as one of the `known` names never stands in for a similar name.
+    """
 
     def __init__(self, names: Sequence[str], known: Collection[str], dialect: Dialect) -> None:
         self.names, self._known, self._dialect = names, set(known), dialect

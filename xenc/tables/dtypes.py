@@ -86,9 +86,8 @@ def check_float32_cast(feature: Feature, cells: Array) -> None:
         rounded = exact.astype(np.float32).astype(float)
     if feature.categories is not None or np.array_equal(exact, rounded, equal_nan=True):
         return
-    crosses = np.searchsorted(feature.cuts, exact, "right") != np.searchsorted(
-        feature.cuts, rounded, "right"
-    )
+    exact_cells = np.searchsorted(feature.cuts, exact, "right")
+    crosses = exact_cells != np.searchsorted(feature.cuts, rounded, "right")
     if crosses.any():
         raise TableError(
             f"LightGBM rounds an array of {cells.dtype} to float32, which changes how it splits "

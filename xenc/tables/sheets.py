@@ -27,8 +27,9 @@ class Chunk(NamedTuple):
 class Sheet(NamedTuple):
     """A header and its rows, which can be read once.
 
-    The cells of a `typed` sheet are a program's values, so their text is taken as it stands; a
-    person may have typed the others. `types` are the columns' types, where a file states them.
+    The cells of a `typed` sheet have data types, as in a frame, so their text is taken as it
+    stands. Those of any other sheet may have been entered by hand, and are tidied.
+    `types` are the columns' types, where a file states them.
     """
 
     header: tuple[str, ...]

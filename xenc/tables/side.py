@@ -113,7 +113,7 @@ def _entries(sheet: Sheet, fields: Sequence[Field], dialect: Dialect) -> list[En
 
 
 def _numbers(cells: list[Any], dialect: Dialect, *, point_is_usual: bool) -> Numbers:
-    """The mark that the user gave for the rows yields to what this table's own cells show."""
+    """The user's decimal mark was meant for the rows, so this table's own cells may overrule it."""
     numbers = Numbers(replace(dialect, decimal=None), point_is_usual=point_is_usual)
     doubtful = numbers.learn(cells)
     if dialect.decimal is not None and numbers.mark in (None, dialect.decimal):

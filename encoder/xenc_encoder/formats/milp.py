@@ -42,6 +42,12 @@ class Sum(NamedTuple):
     values: Floats
 
 
+def merged_sum(columns: ArrayLike, values: ArrayLike) -> Sum:
+    """The sum of some terms, with those of one column added into one."""
+    distinct, position = np.unique(np.asarray(columns), return_inverse=True)
+    return Sum(distinct, np.bincount(position, np.asarray(values)).astype(float))
+
+
 class Builder:
     """Collects the columns and rows of a program over a box."""
 

@@ -20,9 +20,10 @@ def power_above(sizes: Floats) -> Floats:
 
 
 def well_scaled(program: Milp, variables: Variables, score_size: float) -> Milp:
-    """An equivalent program, but that inequalities give up their negligible terms' greatest worth.
+    """The program with its extreme columns and rows scaled, and its negligible terms dropped.
 
-    So whatever was feasible stays so. No unbounded column is greater than `score_size`.
+    An inequality is relaxed by the most that its dropped terms could add, so whatever was feasible
+    stays so. `score_size` bounds the size of the columns that have no bounds of their own.
     """
     reach = np.maximum(np.abs(program.low), np.abs(program.high))
     reach[np.isinf(reach)] = score_size

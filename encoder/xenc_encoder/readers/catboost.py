@@ -21,7 +21,7 @@ from xenc_schemas.base import Floats, Ints, Label
 from xenc_schemas.errors import ModelError, UnsupportedModelError
 from xenc_schemas.model import Decision, Feature, Link, Model
 
-Split = dict[str, Any]
+SplitEntry = dict[str, Any]
 
 _REGRESSION: dict[str, Link] = {
     **dict.fromkeys(("RMSE", "MAE", "MAPE", "Quantile", "Expectile", "Huber"), "none"),
@@ -155,7 +155,7 @@ class _Trees:
 
     def __init__(self, document: dict[str, Any], width: int) -> None:
         self.width = width
-        self.splits: dict[int, Split] = {}
+        self.splits: dict[int, SplitEntry] = {}
         self._numbers: dict[int, int] = {}
         self._trees: list[tuple[Ints, Ints, Ints, Floats]] = []
         if "oblivious_trees" in document:
@@ -169,11 +169,11 @@ class _Trees:
         if not self._trees:
             raise ModelError("the model has no trees; train it first")
 
-    def _number(self, split: Split) -> int:
+    def _number(self, split: SplitEntry) -> int:
         self.splits.setdefault(split["split_index"], split)
         return self._numbers.setdefault(split["split_index"], len(self._numbers))
 
-    def add_oblivious(self, splits: list[Split], leaves: Floats) -> None:
+    def add_oblivious(self, splits: list[SplitEntry], leaves: Floats) -> None:
         """Every level has one split, and split `k` sets bit `k` of the leaf's number."""
         count = 2 ** len(splits)
         by_level = np.array([self._number(split) for split in reversed(splits)], dtype=np.int64)

@@ -22,7 +22,7 @@ _HASH_FACTOR = 0x4906BA494954CB65  # a statistic's table is keyed by a label's h
 _EMPTY_KEY = 2**64 - 1
 
 
-class Categories(NamedTuple):
+class CategorySplits(NamedTuple):
     """All features, and by the number of each categorical split, its column and its labels."""
 
     features: list[Feature]
@@ -37,7 +37,7 @@ def read(
     named: bool,
     live: Any,
     examples: Examples | None,
-) -> Categories:
+) -> CategorySplits:
     described = document["features_info"]
     positions = [own["flat_feature_index"] for own in described["categorical_features"]]
     tested = _tested_features(described)
@@ -63,7 +63,7 @@ def read(
             count = len(features[columns[number]].categories or [])
             members = frozenset(np.flatnonzero(right[:count]).tolist())
             sets[number] = CategorySet(members, go_right=True, unseen_right=bool(right[count]))
-    return Categories(features, columns, sets)
+    return CategorySplits(features, columns, sets)
 
 
 def _hashable(labels: Sequence[Label]) -> list[Label]:

@@ -1,6 +1,6 @@
 """The loading check: a live estimator must agree with the model that was read from it.
 
-It is a net under the readers. It needs no compiled code, so that it costs a load little.
+It catches a reader's mistakes. It uses no compiled code, so that loading never waits for numba.
 """
 
 from typing import Any

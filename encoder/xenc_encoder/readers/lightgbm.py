@@ -185,6 +185,7 @@ def _nodes(trees: list[dict[str, str]]) -> tuple[Nodes, Ints]:
     left, right, column, kind, threshold, values = map(np.concatenate, zip(*columns, strict=True))
     if np.isnan(threshold).any():
         raise ModelError("a split's threshold is NaN; save the model again")
+    # In `decision_type`, bit 0 is "categorical", bit 1 "missing goes left", and bits 2-3 the mode.
     mode, numeric = kind >> 2 & 3, kind & 1 == 0
     missing_left = numeric & np.where(mode == _NEVER_MISSING, threshold >= 0, kind & 2 != 0)
     sizes = np.array([len(tree[0]) for tree in columns])

@@ -18,18 +18,18 @@ _GREATEST = 1e30
 
 
 def probe_numbers(features: Sequence[Feature], count: int) -> Floats:
-    """Rows of numbers and category codes, in which each column runs through its telling values."""
+    """Rows of numbers and category codes, in which each column runs through its test values."""
     rng = np.random.default_rng(0)
     columns = []
     for feature in features:
-        values = _telling_values(feature, rng)
+        values = _test_values(feature, rng)
         if feature.missing:
             values = np.append(values, np.full(1 + len(values) // 8, np.nan))
         columns.append(rng.permutation(np.resize(rng.permutation(values), count)))
     return np.column_stack(columns)
 
 
-def _telling_values(feature: Feature, rng: np.random.Generator) -> Floats:
+def _test_values(feature: Feature, rng: np.random.Generator) -> Floats:
     """Each category, or else both sides of each cut and some ordinary numbers."""
     if feature.categories is not None:
         return np.arange(len(feature.categories) + float(feature.other))

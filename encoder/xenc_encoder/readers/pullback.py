@@ -44,7 +44,7 @@ def _with_sentinel_code(feature: Feature, sentinel: float, low: float, end: floa
         return feature
     spans = dict(zip(feature.categories, feature.spans, strict=True))
     if not float(sentinel).is_integer():
-        raise UnsupportedModelError("with categorical features, `missing` must be a whole number")
+        raise UnsupportedModelError("with categorical features, `missing=` must be a whole number")
     spans.setdefault(int(sentinel), (low, end))
     codes = sorted(spans, key=float)
     return replace(feature, categories=codes, spans=[spans[code] for code in codes])

@@ -185,12 +185,9 @@ def _isolation_forest(estimator: Any, context: Context) -> Reading:
         estimator._decision_path_lengths, estimator._average_path_length_per_tree, strict=True
     )
     values = [(depth + further - 1.0)[:, None] for depth, further in lengths]
-    # With every feature drawn, the trees were given the columns in their own order.
-    columns = (
-        None
-        if estimator._max_features == estimator.n_features_in_
-        else estimator.estimators_features_
-    )
+    columns = estimator.estimators_features_
+    if estimator._max_features == estimator.n_features_in_:
+        columns = None  # with every feature drawn, the trees got the columns in their own order
     features, ensemble = _ensemble(
         estimator, context, estimator.estimators_, values, columns=columns
     )

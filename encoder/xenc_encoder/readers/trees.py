@@ -101,7 +101,8 @@ def _links(nodes: Nodes) -> tuple[Ints, Ints]:
     require_few_nodes(total)
     if not len(nodes.sizes) or nodes.sizes.min() < 1:
         raise ModelError("the model has no trees, or an empty one; train it first")
-    if any(len(array) != total for array in nodes[1:7]):
+    by_node = (nodes.left, nodes.right, nodes.column, nodes.cut, nodes.missing_left, nodes.values)
+    if any(len(array) != total for array in by_node):
         raise ModelError("a tree's arrays differ in length; save the model again")
     starts = np.cumsum(nodes.sizes) - nodes.sizes
     leaf = nodes.left == -1
@@ -123,6 +124,7 @@ def _numeric_tests(
         raise UnsupportedModelError(f"a split on {feature.name!r} sets infinity apart; retrain")
     missing = len(cuts) + 1
     first = np.where(np.isnan(cut), missing, np.searchsorted(cuts, cut, side="right"))
+    # A key is twice the first cell that goes right, plus 1 if "missing" goes right too.
     keys, which = np.unique(2 * first + ~nodes.missing_left[own], return_inverse=True)
     runs = [[key // 2, missing + key % 2] for key in keys.tolist()]
     return replace(feature, cuts=cuts.tolist()), [r if r[0] < r[1] else [] for r in runs], which

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from xenc_encoder import decision
+from xenc_encoder import decision, thresholds
 from xenc_encoder.floats import first_double
 from xenc_encoder.readers.pipelines.tracing import is_pipeline, transformers_in
 from xenc_encoder.readers.reading import (
@@ -158,7 +158,7 @@ def _with_cutoff(reading: Reading, parts: Parts) -> Model:
     model = reading.model
     calibrators = [wrapper for wrapper in parts.wrappers if kind_of(wrapper) == _CALIBRATOR]
     if not calibrators and _positive_label(parts.wrappers[-1]) == model.decision.classes[0]:
-        model = decision.scoring_lower_class(model)
+        model = thresholds.scoring_lower_class(model)
     wrapper = rewrapped(reading._replace(model=model), parts.estimator, parts.wrappers)
     rule = model.decision
 
@@ -184,7 +184,7 @@ def _with_cutoff(reading: Reading, parts: Parts) -> Model:
             "threshold a little, or use method='sigmoid'"
         )
     rule = replace(rule, boundary=cutoff, cutoff=cutoff, upper_at_tie=reached)
-    return decision.decided_by(model, rule)
+    return thresholds.decided_by(model, rule)
 
 
 def _positive_label(threshold: Any) -> object:

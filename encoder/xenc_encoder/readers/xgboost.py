@@ -121,7 +121,7 @@ def _model(
     if sentinel is None or math.isnan(sentinel):
         return model
     if not abs(sentinel) <= float(np.finfo(np.float32).max):
-        raise UnsupportedModelError("an infinite `missing` value is not supported; use NaN")
+        raise UnsupportedModelError("an infinite `missing=` is not supported; use NaN")
     single = to_float32(np.array([sentinel]))
     low, end = (float32_cuts(single, inclusive=inclusive)[0] for inclusive in (True, False))
     return with_sentinel(model, float(sentinel), float(low), float(end))

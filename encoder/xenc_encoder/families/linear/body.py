@@ -57,12 +57,11 @@ class LinearBody(Body):
     def require_bounds(self, domain: Box) -> None:
         reach = np.maximum(np.abs(domain.low), np.abs(domain.high))
         reach = np.fmax(reach, self.coefficients.reach(domain))
-        for index in np.flatnonzero(
-            self.coefficients.weighted & (reach > limits.MAGNITUDE)
-        ).tolist():
+        unbounded = np.flatnonzero(self.coefficients.weighted & (reach > limits.MAGNITUDE))
+        if unbounded.size:
+            name = self.grid.features[unbounded[0]].name
             raise DomainError(
-                f"a linear model needs bounds, and {self.grid.features[index].name!r} has none; "
-                "give `domain=` or `data=`"
+                f"a linear model needs bounds, and {name!r} has none; give `domain=` or `data=`"
             )
 
     def rounding_bound(self, domain: Box) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from xenc_encoder.cells import transformed_ends
 from xenc_encoder.families.linear.coefficients import Coefficients
-from xenc_encoder.formats.milp import ONE, Builder, Sum
+from xenc_encoder.formats.milp import ONE, Builder, Sum, merged_sum
 
 
 def sums(coefficients: Coefficients, builder: Builder) -> list[Sum]:
@@ -39,5 +39,5 @@ def sums(coefficients: Coefficients, builder: Builder) -> list[Sum]:
             (number,) = builder.columns([name], low, high)
         columns.append(number)
         values.append(coefficients.weights[index])
-    distinct, position = np.unique(columns, return_inverse=True)  # adjacent bins share a column
-    return [Sum(distinct, np.bincount(position, own).astype(float)) for own in np.array(values).T]
+    # Adjacent bins share a column.
+    return [merged_sum(columns, own) for own in np.array(values).T]

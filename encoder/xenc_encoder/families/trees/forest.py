@@ -173,9 +173,9 @@ class Forest:
         """How far one output, as the library sums it, can be from the exact score."""
         ensemble = self.ensemble
         digits = 24 if ensemble.arithmetic == "float32" else 53
-        worst = (
-            self._summing_error(digits) if self.magnitude >= self.step * 2 ** (digits - 2) else 0
-        )
+        worst = 0.0
+        if self.magnitude >= self.step * 2 ** (digits - 2):  # otherwise every sum is exact
+            worst = self._summing_error(digits)
         if ensemble.rival_leaves is not None:
             gaps = np.abs(self.leaves[:, 0] + ensemble.rival_leaves - 1)
             if worst or gaps.any():

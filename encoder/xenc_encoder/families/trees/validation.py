@@ -29,7 +29,8 @@ def check_ensemble(ensemble: Ensemble, features: list[Feature], decision: Decisi
         require((values.astype(np.float32) == values).all(), "has leaves that are not float32")
     if ensemble.rival_leaves is not None:
         require_numbers(ensemble.rival_leaves, "leaf")
-        forest = decision == Decision("binary", decision.classes, "probability", 1.0, 1, 0.5, 0.5)
+        majority = Decision("binary", decision.classes, "probability", boundary=0.5, cutoff=0.5)
+        forest = decision == majority
         fitting = len(ensemble.rival_leaves) == len(ensemble.leaves) and ensemble.divisor == trees
         require(forest and fitting and ensemble.bias == [0], "has rival leaves that do not fit")
 

@@ -1,6 +1,6 @@
 """Folds a pipeline's steps into its model, which then speaks of the raw columns.
 
-The fitted steps are asked, and not imitated:
+xenc runs the fitted steps themselves on chosen values, and does not repeat their arithmetic:
 
 1. `tracing` finds the one raw column behind each of the model's columns.
 2. `raw` decides whether a raw column holds labels or numbers. The model's cuts go backward through

@@ -17,7 +17,7 @@ INFINITY_CUTS: Floats = np.array([-_GREATEST, np.inf])
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class TracedColumn:
     """A raw column, or else one of a step's outputs, which follows from its input `origin`.
 
     `copies` says that the step leaves a value as it is, unless it is a blank. `narrow` says that
@@ -25,12 +25,12 @@ class Column:
     """
 
     raw: int
-    step: "Step | None" = None
+    step: "FittedStep | None" = None
     origin: int = 0
     copies: bool = True
     narrow: bool = False
 
-    def lineage(self) -> Iterator["Column"]:
+    def lineage(self) -> Iterator["TracedColumn"]:
         """This column and those before it, back to the raw one, which is left out."""
         column = self
         while column.step is not None:
@@ -42,21 +42,21 @@ class Column:
         return all(column.copies for column in self.lineage())
 
 
-class Table(NamedTuple):
+class CellValues(NamedTuple):
     """A column's value in each of the listed cells of its raw column, then in all the others."""
 
     cells: Ints
     values: Array
 
 
-class Answer(NamedTuple):
+class StepAnswer(NamedTuple):
     """A table for each of a step's outputs, and for each input the values that make it raise."""
 
-    tables: list[Table]
+    tables: list[CellValues]
     refused: list[Mask]
 
 
-class Step(ABC):
+class FittedStep(ABC):
     """A fitted transformer, each of whose outputs depends on one of its inputs."""
 
     #: Whether it does arithmetic, so that its inputs must be numbers.
@@ -72,16 +72,16 @@ class Step(ABC):
     #: Whether it takes None, in a column of objects, for something else than NaN.
     tells_none_from_nan = False
 
-    def __init__(self, name: str, inputs: Sequence[Column]) -> None:
+    def __init__(self, name: str, inputs: Sequence[TracedColumn]) -> None:
         self.name, self.inputs = name, list(inputs)
-        self.outputs: list[Column] = []
+        self.outputs: list[TracedColumn] = []
 
     def add_output(self, origin: int, *, copies: bool = False, narrow: bool = False) -> None:
         source = self.inputs[origin]
-        self.outputs.append(Column(source.raw, self, origin, copies, narrow or source.narrow))
+        self.outputs.append(TracedColumn(source.raw, self, origin, copies, narrow or source.narrow))
 
     @abstractmethod
-    def answer(self, tables: Sequence[Table]) -> Answer:
+    def answer(self, tables: Sequence[CellValues]) -> StepAnswer:
         """Run the step on a table for each input."""
 
     @abstractmethod
@@ -126,12 +126,12 @@ def side_by_side(columns: Sequence[Array], fillers: Sequence[object], dtype: typ
     return matrix
 
 
-def tables_from(output: Array, step: Step, given: Sequence[Table]) -> list[Table]:
+def tables_from(output: Array, step: FittedStep, given: Sequence[CellValues]) -> list[CellValues]:
     """The inverse of `side_by_side`, for the matrix that a step gave."""
     tables = []
     for index, column in enumerate(step.outputs):
         cells, values = given[column.origin]
-        tables.append(Table(cells, output[: len(values), index]))
+        tables.append(CellValues(cells, output[: len(values), index]))
     return tables
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from xenc_encoder.labels import is_missing
 from xenc_encoder.readers.pipelines.columns import (
     INFINITY_CUTS,
-    Answer,
-    Column,
-    Step,
-    Table,
+    CellValues,
+    FittedStep,
+    StepAnswer,
+    TracedColumn,
     as_numbers,
     cuts_around,
     side_by_side,
@@ -23,8 +23,8 @@ from xenc_encoder.readers.reading import accepts, as_sparse, quietly
 from xenc_schemas.base import Array, Floats, Label, Mask
 
 
-class _Copying(Step):
-    def __init__(self, fitted: Any, inputs: Sequence[Column], sparse: bool) -> None:
+class _Copying(FittedStep):
+    def __init__(self, fitted: Any, inputs: Sequence[TracedColumn], sparse: bool) -> None:
         super().__init__(type(fitted).__name__, inputs)
         self.fitted, self.sparse = fitted, sparse
         self.keeps_integers = getattr(fitted, "strategy", None) not in ("mean", "median")
@@ -59,20 +59,20 @@ class _Copying(Step):
 class Selector(_Copying):
     """A feature selector. It may refuse a row for a value in a column that it then drops."""
 
-    def __init__(self, fitted: Any, inputs: Sequence[Column], sparse: bool) -> None:
+    def __init__(self, fitted: Any, inputs: Sequence[TracedColumn], sparse: bool) -> None:
         super().__init__(fitted, inputs, sparse)
         for origin in np.flatnonzero(fitted.get_support()).tolist():
             self.add_output(origin, copies=True)
 
-    def answer(self, tables: Sequence[Table]) -> Answer:
+    def answer(self, tables: Sequence[CellValues]) -> StepAnswer:
         kept = [tables[column.origin] for column in self.outputs]
-        return Answer(kept, self.refused([table.values for table in tables], float))
+        return StepAnswer(kept, self.refused([table.values for table in tables], float))
 
 
 class Imputer(_Copying):
     """A SimpleImputer or MissingIndicator."""
 
-    def __init__(self, fitted: Any, inputs: Sequence[Column], sparse: bool) -> None:
+    def __init__(self, fitted: Any, inputs: Sequence[TracedColumn], sparse: bool) -> None:
         super().__init__(fitted, inputs, sparse)
         for origin, fill in enumerate(getattr(fitted, "statistics_", ())):
             if not is_missing(fill) or fitted.keep_empty_features:
@@ -90,7 +90,7 @@ class Imputer(_Copying):
             return [marker]
         return [np.nan]  # pandas' NA, which stands for every kind of blank
 
-    def answer(self, tables: Sequence[Table]) -> Answer:
+    def answer(self, tables: Sequence[CellValues]) -> StepAnswer:
         columns = [table.values for table in tables]
         unreadable = [np.zeros(len(values), dtype=bool) for values in columns]
         dtype = object if self._takes_labels(columns) else float
@@ -112,7 +112,7 @@ class Imputer(_Copying):
         with quietly():
             output = self.fitted.transform(as_sparse(matrix) if self.sparse else matrix)
         output = dense_output(output) if hasattr(output, "toarray") else np.asarray(output)
-        return Answer(tables_from(output, self, tables), refused)
+        return StepAnswer(tables_from(output, self, tables), refused)
 
     def refused(self, columns: Sequence[Array], dtype: type) -> list[Mask]:
         if not getattr(self.fitted, "error_on_new", False):

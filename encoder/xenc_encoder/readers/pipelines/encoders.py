@@ -10,10 +10,10 @@ import numpy as np
 from xenc_encoder.labels import is_missing
 from xenc_encoder.readers.pipelines.columns import (
     INFINITY_CUTS,
-    Answer,
-    Column,
-    Step,
-    Table,
+    CellValues,
+    FittedStep,
+    StepAnswer,
+    TracedColumn,
     cuts_around,
     objects,
     side_by_side,
@@ -31,10 +31,12 @@ _GIVE_INTEGERS = (
 )
 
 
-class _Encoder(Step):
+class _Encoder(FittedStep):
     """`seen` has the values of each input in training, blanks among them."""
 
-    def __init__(self, name: str, inputs: Sequence[Column], seen: Sequence[Sequence[Any]]) -> None:
+    def __init__(
+        self, name: str, inputs: Sequence[TracedColumn], seen: Sequence[Sequence[Any]]
+    ) -> None:
         super().__init__(name, inputs)
         self.seen = [list(values) for values in seen]
 
@@ -47,7 +49,7 @@ class _Encoder(Step):
     def cuts(self, wanted: Sequence[Floats]) -> list[Floats]:
         return [np.concatenate((INFINITY_CUTS, cuts_around(seen))) for seen in self.seen]
 
-    def answer(self, tables: Sequence[Table]) -> Answer:
+    def answer(self, tables: Sequence[CellValues]) -> StepAnswer:
         columns, refused = [], []
         for origin, table in enumerate(tables):
             values = table.values.astype(object)
@@ -58,10 +60,10 @@ class _Encoder(Step):
         with quietly():
             output = self.encode(side_by_side(columns, [seen[0] for seen in self.seen], object))
         if hasattr(output, "tocsc"):
-            return Answer(self._sparse_tables(output.tocsc(), tables), refused)
-        return Answer(tables_from(np.asarray(output, dtype=float), self, tables), refused)
+            return StepAnswer(self._sparse_tables(output.tocsc(), tables), refused)
+        return StepAnswer(tables_from(np.asarray(output, dtype=float), self, tables), refused)
 
-    def _sparse_tables(self, output: Any, given: Sequence[Table]) -> list[Table]:
+    def _sparse_tables(self, output: Any, given: Sequence[CellValues]) -> list[CellValues]:
         """Tables that list only their nonzero values, so that their size is linear in levels."""
         tables = []
         for index, column in enumerate(self.outputs):
@@ -73,9 +75,9 @@ class _Encoder(Step):
             if len(cells) in rows:  # the value in all other cells is not zero
                 dense = np.zeros(len(cells) + 1)
                 dense[rows] = values
-                tables.append(Table(cells, dense))
+                tables.append(CellValues(cells, dense))
             else:
-                tables.append(Table(cells[rows], np.append(values, 0.0)))
+                tables.append(CellValues(cells[rows], np.append(values, 0.0)))
         return tables
 
     def unseen(self, origin: int, values: Array) -> Mask:
@@ -92,7 +94,7 @@ class _Encoder(Step):
 class SklearnEncoder(_Encoder):
     """A OneHotEncoder, OrdinalEncoder or TargetEncoder."""
 
-    def __init__(self, fitted: Any, inputs: Sequence[Column]) -> None:
+    def __init__(self, fitted: Any, inputs: Sequence[TracedColumn]) -> None:
         super().__init__(kind_of(fitted), inputs, fitted.categories_)
         self.fitted = copy(fitted)
         self.tells_none_from_nan = True
@@ -130,7 +132,7 @@ class ContribEncoder(_Encoder):
     `result` is its whole output, in which the other columns pass by unchanged.
     """
 
-    def __init__(self, fitted: Any, given: Sequence[Column]) -> None:
+    def __init__(self, fitted: Any, given: Sequence[TracedColumn]) -> None:
         name = type(fitted).__name__
         options = (getattr(fitted, key, None) for key in ("handle_unknown", "handle_missing"))
         composite = getattr(fitted, "composite_members_", None)

@@ -10,7 +10,7 @@ from xenc_encoder.cells import locate, runs_of
 from xenc_encoder.families.registry import body_type
 from xenc_encoder.labels import Labels, is_missing, plain
 from xenc_encoder.readers.pipelines import formulas, number_types, raw
-from xenc_encoder.readers.pipelines.columns import Column, Table, as_numbers
+from xenc_encoder.readers.pipelines.columns import CellValues, TracedColumn, as_numbers
 from xenc_encoder.readers.pipelines.tracing import Trace
 from xenc_encoder.readers.pullback import pull_back
 from xenc_encoder.readers.reading import FLOAT32_NOISE, Reading
@@ -76,11 +76,11 @@ class _RawColumn:
     def __init__(self, name: str, uses: raw.Uses, reads_numbers: bool) -> None:
         self.uses, self.reads_numbers = uses, reads_numbers
         self.feature = Feature(name)
-        self.outputs: list[tuple[int, Column, Feature]] = []
+        self.outputs: list[tuple[int, TracedColumn, Feature]] = []
         self.sources: list[Source] = []
         self.refused: Mask = np.zeros(0, dtype=bool)
 
-    def first_table(self, cuts: Floats) -> Table:
+    def first_table(self, cuts: Floats) -> CellValues:
         name = self.feature.name
         if self.uses.categorical:
             self.feature, table = raw.categorical_table(name, self.uses)
@@ -100,11 +100,11 @@ class _RawColumn:
     def _read_directly(self) -> list[Feature]:
         return [feature for _, column, feature in self.outputs if column.holds_raw_values]
 
-    def refuse(self, table: Table, refused: Mask) -> None:
+    def refuse(self, table: CellValues, refused: Mask) -> None:
         if refused.any():
             self.refused |= _in_every_cell(table.cells, refused, len(self.refused))
 
-    def finish(self, tables: Sequence[Table], *, casts_integers: bool) -> Feature:
+    def finish(self, tables: Sequence[CellValues], *, casts_integers: bool) -> Feature:
         """The feature, given what the steps made of its first table."""
         name = self.feature.name
         if not self.uses.read:  # the pipeline drops it, so it may hold anything
@@ -192,7 +192,7 @@ class _RawColumn:
         formula, affines = formulas.split(feature.name, [own[1:] for own in self.outputs])
         for position, affine in enumerate(affines):
             source = self.sources[position] = self.sources[position]._replace(affine=affine)
-            self.refuse(Table(source.cells, source.values), np.isinf(source.values))
+            self.refuse(CellValues(source.cells, source.values), np.isinf(source.values))
         lowest = raw.numeric_table(feature).values[:-1]
         self.refused[:-1] |= formulas.undefined(formula, lowest)
         return replace(feature, formula=list(formula))

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from xenc_encoder.labels import is_missing
-from xenc_encoder.readers.pipelines.columns import Column
+from xenc_encoder.readers.pipelines.columns import TracedColumn
 from xenc_encoder.sources import UNCHANGED, Affine
 from xenc_schemas.base import Floats, Mask
 from xenc_schemas.errors import UnsupportedModelError
@@ -16,7 +16,7 @@ from xenc_schemas.model import Feature
 
 
 def split(
-    name: str, outputs: Sequence[tuple[Column, Feature]]
+    name: str, outputs: Sequence[tuple[TracedColumn, Feature]]
 ) -> tuple[Formula, list[Affine | None]]:
     """The one formula that a raw column's outputs share, and each one's exact rescaling of it.
 
@@ -43,7 +43,7 @@ def split(
     return shared[0] if shared else [], affines
 
 
-def _formula_of(name: str, output: Column, feature: Feature) -> list[Operation] | None:
+def _formula_of(name: str, output: TracedColumn, feature: Feature) -> list[Operation] | None:
     formula: list[Operation] = []
     marked_after_arithmetic = False
     for column in reversed(list(output.lineage())):

@@ -10,10 +10,10 @@ import numpy as np
 from xenc_encoder.readers.pipelines.bisection import crossings
 from xenc_encoder.readers.pipelines.columns import (
     NO_CUTS,
-    Answer,
-    Column,
-    Step,
-    Table,
+    CellValues,
+    FittedStep,
+    StepAnswer,
+    TracedColumn,
     as_numbers,
     side_by_side,
     tables_from,
@@ -28,8 +28,10 @@ _GREATEST, _TINY = float(np.finfo(float).max), float(np.nextafter(0, 1))
 _DEFINED_FROM = {"log": 0.0, "log2": 0.0, "log10": 0.0, "sqrt": 0.0, "log1p": -1.0}
 
 
-class Monotone(Step):
-    """`transform` is the fitted step's. It raises outside `taken`, and gives NaN below `defined`.
+class Monotone(FittedStep):
+    """`transform` is the step's own. It raises outside `accepted`, and gives NaN below `defined`.
+
+    A step that `wobbles` is monotone except for its last bit, which rounding may turn back.
 
     Only a linear model needs `formulas`, one a column, because it is saved without the step. A
     step with none is constant between its `levels`: the outputs at which it jumps.
@@ -40,13 +42,13 @@ class Monotone(Step):
     def __init__(
         self,
         name: str,
-        inputs: Sequence[Column],
+        inputs: Sequence[TracedColumn],
         transform: Callable[[Any], Any],
         *,
         sparse: bool,
         formulas: Callable[[int], Formula] | None = None,
         levels: Sequence[Floats] = (),
-        taken: tuple[float, float] = (-_GREATEST, _GREATEST),
+        accepted: tuple[float, float] = (-_GREATEST, _GREATEST),
         defined: float = -np.inf,
         wobbles: bool = False,
         rounds: bool = True,
@@ -54,7 +56,7 @@ class Monotone(Step):
     ) -> None:
         super().__init__(name, inputs)
         self.transform, self.sparse, self.formulas = transform, sparse, formulas
-        self.levels, self.taken, self.defined = levels, taken, defined
+        self.levels, self.accepted, self.defined = levels, accepted, defined
         self.wobbles, self.rounds = wobbles, rounds
         for origin in range(len(inputs)):
             self.add_output(origin, narrow=narrow)
@@ -71,8 +73,8 @@ class Monotone(Step):
     def cuts(self, wanted: Sequence[Floats]) -> list[Floats]:
         if self.levels:
             wanted = self.levels
-        low, high = max(self.taken[0], self.defined), self.taken[1]
-        edges = [self.taken[0], low]
+        low, high = max(self.accepted[0], self.defined), self.accepted[1]
+        edges = [self.accepted[0], low]
         if high < np.inf:
             edges.append(math.nextafter(high, math.inf))
         if not any(map(len, wanted)):
@@ -81,18 +83,18 @@ class Monotone(Step):
         found = crossings(self._apply, cuts, low, high, wobbles=self.wobbles)
         return [np.concatenate((own[~np.isnan(own)], edges)) for own in found.T]
 
-    def answer(self, tables: Sequence[Table]) -> Answer:
+    def answer(self, tables: Sequence[CellValues]) -> StepAnswer:
         takes_nan = accepts(self.transform, np.full(len(tables), np.nan), sparse=self.sparse)
         columns, refused = [], []
         for table in tables:
             numbers, unfit = as_numbers(table.values)
-            unfit |= (numbers < self.taken[0]) | (numbers > self.taken[1])
+            unfit |= (numbers < self.accepted[0]) | (numbers > self.accepted[1])
             if not takes_nan:
                 unfit |= np.isnan(numbers)
             columns.append(np.where(unfit, 1.0, numbers))
             refused.append(unfit)
         output = self._apply(side_by_side(columns, [1.0] * len(columns), float))
-        return Answer(tables_from(output, self, tables), refused)
+        return StepAnswer(tables_from(output, self, tables), refused)
 
 
 def dense_output(matrix: Any) -> Floats:
@@ -105,7 +107,7 @@ def dense_output(matrix: Any) -> Floats:
     return np.asarray(stored.toarray())
 
 
-def scaler(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+def scaler(fitted: Any, inputs: Sequence[TracedColumn], sparse: bool) -> Monotone:
     kind = kind_of(fitted)
 
     def formulas(index: int) -> Formula:
@@ -125,7 +127,7 @@ def scaler(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
     return Monotone(kind, inputs, fitted.transform, sparse=sparse, formulas=formulas)
 
 
-def weight(factor: float, inputs: Sequence[Column], sparse: bool) -> Monotone:
+def weight(factor: float, inputs: Sequence[TracedColumn], sparse: bool) -> Monotone:
     """One of the `transformer_weights` of a union of transformers."""
     if not factor > 0:
         raise UnsupportedModelError("transformer_weights must be positive")
@@ -135,11 +137,11 @@ def weight(factor: float, inputs: Sequence[Column], sparse: bool) -> Monotone:
         lambda matrix: matrix * factor,
         sparse=sparse,
         formulas=lambda index: [Operation("scale", [float(factor), 0.0])],
-        taken=(-np.inf, np.inf),
+        accepted=(-np.inf, np.inf),
     )
 
 
-def power(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+def power(fitted: Any, inputs: Sequence[TracedColumn], sparse: bool) -> Monotone:
     """A PowerTransformer, without the scaler at its end."""
     unscaled = copy(fitted)
     unscaled.standardize = False
@@ -157,12 +159,12 @@ def power(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
         unscaled.transform,
         sparse=sparse,
         formulas=formulas,
-        taken=(_TINY if fitted.method == "box-cox" else -_GREATEST, _GREATEST),
+        accepted=(_TINY if fitted.method == "box-cox" else -_GREATEST, _GREATEST),
         wobbles=True,
     )
 
 
-def quantile(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+def quantile(fitted: Any, inputs: Sequence[TracedColumn], sparse: bool) -> Monotone:
     if sparse:
         raise UnsupportedModelError(
             "a QuantileTransformer does not keep the order of a sparse column; give it dense input"
@@ -184,7 +186,7 @@ def quantile(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
     return Monotone(name, inputs, fitted.transform, sparse=False, formulas=formulas, wobbles=True)
 
 
-def function(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+def function(fitted: Any, inputs: Sequence[TracedColumn], sparse: bool) -> Monotone:
     """A FunctionTransformer. Only a function that is known by identity is known to keep order."""
     operations = _numpy_operations(fitted.func, fitted.kw_args or {}, len(inputs))
     if operations is None:
@@ -200,7 +202,7 @@ def function(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
         fitted.transform,
         sparse=sparse,
         formulas=lambda index: [operations[index]],
-        taken=(-_GREATEST, _GREATEST) if fitted.validate else (-np.inf, np.inf),
+        accepted=(-_GREATEST, _GREATEST) if fitted.validate else (-np.inf, np.inf),
         defined=_DEFINED_FROM.get(name, -np.inf),
         wobbles=True,
     )
@@ -234,7 +236,7 @@ def _bounds(given: Any, absent: float, count: int) -> list[float]:
     return np.clip(np.resize(bounds, count), -_GREATEST, _GREATEST).tolist()  # type: ignore[no-any-return]
 
 
-def binarizer(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+def binarizer(fitted: Any, inputs: Sequence[TracedColumn], sparse: bool) -> Monotone:
     step = Monotone(
         kind_of(fitted),
         inputs,
@@ -247,7 +249,7 @@ def binarizer(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
     return step
 
 
-def bins(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
+def bins(fitted: Any, inputs: Sequence[TracedColumn], sparse: bool) -> Monotone:
     """A KBinsDiscretizer, as far as the number of each bin."""
     numbering = copy(fitted)
     numbering.encode = "ordinal"
@@ -260,7 +262,7 @@ def bins(fitted: Any, inputs: Sequence[Column], sparse: bool) -> Monotone:
         numbering.transform,
         sparse=sparse,
         levels=[np.arange(1.0, count) if count > 1 else NO_CUTS for count in fitted.n_bins_],
-        taken=(-greatest, greatest),
+        accepted=(-greatest, greatest),
         rounds=False,
         narrow=narrow,
     )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from xenc_encoder.readers.pipelines.columns import Column, Step
+from xenc_encoder.readers.pipelines.columns import FittedStep, TracedColumn
 from xenc_encoder.sources import Source
 from xenc_schemas.errors import UnsupportedModelError
 from xenc_schemas.model import Feature
@@ -17,18 +17,21 @@ _WHOLE_IN_FLOAT32 = 2**24
 _MOST_CANCELLATION = 100
 
 
-def steps_to(column: Column) -> list[Step]:
+def steps_to(column: TracedColumn) -> list[FittedStep]:
     """In the order in which they run."""
     return [own.step for own in column.lineage() if own.step is not None][::-1]
 
 
-def can_give_integers(outputs: Sequence[Column]) -> bool:
+def can_give_integers(outputs: Sequence[TracedColumn]) -> bool:
     """Whether a table of integers and labels leaves the steps as a matrix of integers."""
     return all(step.keeps_integers for column in outputs for step in steps_to(column))
 
 
-def require_doubles(name: str, outputs: Sequence[Column]) -> None:
-    """Whether a step's float32 output is widened before the next step hangs on its neighbours."""
+def require_doubles(name: str, outputs: Sequence[TracedColumn]) -> None:
+    """Refuse a float32 output that reaches a step which would round it.
+
+    Whether it is first widened to float64 depends on the types of the columns beside it.
+    """
     for output in outputs:
         for column in output.lineage():
             if column.step and column.step.rounds and column.step.inputs[column.origin].narrow:
@@ -40,7 +43,7 @@ def require_doubles(name: str, outputs: Sequence[Column]) -> None:
 
 def marked(
     feature: Feature,
-    outputs: Sequence[Column],
+    outputs: Sequence[TracedColumn],
     sources: Sequence[Source],
     *,
     reads_numbers: bool,

@@ -12,8 +12,8 @@ from xenc_encoder.labels import Labels, is_missing, plain
 from xenc_encoder.readers.pipelines.columns import (
     INFINITY_CUTS,
     NO_CUTS,
-    Column,
-    Table,
+    CellValues,
+    TracedColumn,
     cuts_around,
     objects,
 )
@@ -101,7 +101,7 @@ def find_uses(trace: Trace, inner: Reading) -> list[Uses]:
     return uses
 
 
-def _fills_nan(column: Column) -> bool:
+def _fills_nan(column: TracedColumn) -> bool:
     """Whether an imputer before this column has replaced every NaN."""
     steps = ((own.step, own.origin) for own in column.lineage() if own.step is not None)
     return any(blank != blank for step, origin in steps for blank in step.blanks(origin))
@@ -109,9 +109,9 @@ def _fills_nan(column: Column) -> bool:
 
 def raw_cuts(trace: Trace, inner: Sequence[Feature], uses: Sequence[Uses]) -> list[Floats]:
     """Cuts in each raw column, between which no step jumps and the model's cell stays the same."""
-    wanted: dict[Column, list[Floats]] = defaultdict(list)
+    wanted: dict[TracedColumn, list[Floats]] = defaultdict(list)
 
-    def gathered(column: Column) -> Floats:
+    def gathered(column: TracedColumn) -> Floats:
         if uses[column.raw].categorical or column not in wanted:
             return NO_CUTS
         cuts = np.unique(np.concatenate(wanted[column]))
@@ -139,16 +139,16 @@ def _own_cuts(feature: Feature) -> Floats:
     return np.array(cuts, dtype=float)
 
 
-def numeric_table(feature: Feature) -> Table:
+def numeric_table(feature: Feature) -> CellValues:
     """The lowest number of each cell. Where a sentinel stands for missing, it is that cell's."""
     numbers = lowest_numbers(feature)
     if feature.sentinel is not None:
         numbers[numbers == feature.sentinel] = math.nextafter(feature.sentinel, math.inf)
         numbers[-1] = feature.sentinel
-    return Table(np.arange(len(numbers) - 1), numbers)
+    return CellValues(np.arange(len(numbers) - 1), numbers)
 
 
-def categorical_table(name: str, uses: Uses) -> tuple[Feature, Table]:
+def categorical_table(name: str, uses: Uses) -> tuple[Feature, CellValues]:
     """Each label, the blank that training had, the other kind of blank, and an unseen label.
 
     The other kind of blank gets a cell after the feature's last.
@@ -160,7 +160,7 @@ def categorical_table(name: str, uses: Uses) -> tuple[Feature, Table]:
     if uses.saw_none:
         blanks.reverse()
     values = objects([*labels.values(), *blanks, Labels(feature).label(count)])
-    return feature, Table(np.array([*range(count), count + 1, count + 2]), values)
+    return feature, CellValues(np.array([*range(count), count + 1, count + 2]), values)
 
 
 def linear_sentinel(name: str, uses: Uses, read_as: Sequence[Feature]) -> float | None:

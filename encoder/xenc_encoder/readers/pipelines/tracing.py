@@ -7,7 +7,7 @@ import numpy as np
 
 from xenc_encoder.labels import is_missing, plain
 from xenc_encoder.readers.pipelines import monotone
-from xenc_encoder.readers.pipelines.columns import Column, Step, Table, objects
+from xenc_encoder.readers.pipelines.columns import CellValues, FittedStep, TracedColumn, objects
 from xenc_encoder.readers.pipelines.copying import Imputer, Selector
 from xenc_encoder.readers.pipelines.encoders import ContribEncoder, SklearnEncoder
 from xenc_encoder.readers.reading import (
@@ -23,7 +23,7 @@ from xenc_schemas.base import Label
 from xenc_schemas.errors import UnsupportedModelError
 from xenc_schemas.model import Model
 
-_NUMERIC: dict[str, Callable[[Any, Sequence[Column], bool], Step]] = {
+_NUMERIC: dict[str, Callable[[Any, Sequence[TracedColumn], bool], FittedStep]] = {
     "StandardScaler": monotone.scaler,
     "MinMaxScaler": monotone.scaler,
     "MaxAbsScaler": monotone.scaler,
@@ -49,7 +49,7 @@ _CURES = {
 class Block(NamedTuple):
     """What one step hands to the next. A sparse matrix leaves out its zeros."""
 
-    columns: list[Column]
+    columns: list[TracedColumn]
     sparse: bool = False
 
 
@@ -75,8 +75,8 @@ class Trace:
         first = transformers[0]
         _require_supported(first)
         self.names, self.named = input_names(first), has_names(first)
-        self.raw = [Column(index) for index in range(len(self.names))]
-        self.steps: list[Step] = []
+        self.raw = [TracedColumn(index) for index in range(len(self.names))]
+        self.steps: list[FittedStep] = []
         self.output = Block(self.raw)
         for transformer in transformers:
             self.output = self._through(transformer, self.output)
@@ -84,7 +84,7 @@ class Trace:
     def examples_after(self, examples: Examples) -> Examples:
         return _ExamplesAfter(self, examples)
 
-    def _add(self, step: Step) -> list[Column]:
+    def _add(self, step: FittedStep) -> list[TracedColumn]:
         self.steps.append(step)
         return step.outputs
 
@@ -156,7 +156,7 @@ class _ExamplesAfter:
         tables = {}
         for column in trace.raw:
             values = objects([*found.get(column.raw, ()), None, np.nan])
-            tables[column] = Table(np.arange(len(values) - 1), values)
+            tables[column] = CellValues(np.arange(len(values) - 1), values)
         for step in trace.steps:
             answer = step.answer([tables[column] for column in step.inputs])
             tables.update(zip(step.outputs, answer.tables, strict=True))

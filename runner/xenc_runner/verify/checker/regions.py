@@ -7,7 +7,7 @@ from fractions import Fraction
 from xenc_runner.verify.checker import semantics
 from xenc_runner.verify.checker.families.interface import Family
 from xenc_runner.verify.checker.semantics import Span, missing_cell, require
-from xenc_schemas.domain import Limits, Step
+from xenc_schemas.domain import Limits, MoveLimit
 from xenc_schemas.model import Feature
 from xenc_schemas.ranges import Range
 
@@ -69,7 +69,7 @@ def _steps(feature: Feature, limits: Limits, domain: Span, own: Span) -> Span:
     return Span(cells & domain.cells)
 
 
-def _distance(step: Step | None, start: Fraction) -> Fraction | None:
+def _distance(step: MoveLimit | None, start: Fraction) -> Fraction | None:
     if step is None:
         return None
     if isinstance(step, str):
@@ -77,7 +77,7 @@ def _distance(step: Step | None, start: Fraction) -> Fraction | None:
     return Fraction(repr(step))
 
 
-def _moved(start: Fraction, step: Step | None, sign: int) -> float:
+def _moved(start: Fraction, step: MoveLimit | None, sign: int) -> float:
     """The double nearest to a sum of decimals."""
     distance = _distance(step, start)
     if distance is None:
