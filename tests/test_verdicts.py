@@ -4,7 +4,11 @@ import json
 import math
 import re
 
+import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 
 import xenc
 from conftest import rendered
@@ -107,6 +111,19 @@ def test_a_malformed_range_is_refused(tiny, certify, damage):
     assert "malformed" in xenc.verify(tiny.model, record)[0].message
     with pytest.raises(xenc.TableError, match="malformed"):
         xenc.report(tiny.model, record)
+
+
+@pytest.mark.parametrize(("labels", "lookalike"), [([1, 2, 3], "2"), (["1", "2", "3"], 2)])
+@pytest.mark.parametrize(("kind", "row"), [("inflated", 0), ("recourse", 1)])
+def test_a_label_of_the_wrong_type_cannot_widen_a_range(labels, lookalike, kind, row):
+    """Only the first label gives class 1, so a range that shows the second is false."""
+    table = pd.DataFrame({"grade": labels})
+    pipeline = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(table, [1, 0, 0])
+    model = xenc.load(pipeline)
+    record = xenc.Explainer(model).explain(table.iloc[row], kind=kind).to_dict()
+    assert [own.verdict for own in xenc.verify(model, [record])] == ["re-solved"]
+    record["ranges"]["grade"]["categories"].append(lookalike)
+    assert [own.verdict for own in xenc.verify(model, [record])] == ["refused"]
 
 
 def test_another_model_or_decision_rule_is_refused_whatever_the_status(tiny, tmp_path):

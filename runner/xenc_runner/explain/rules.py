@@ -1,6 +1,6 @@
 """Between a rule's ranges, as people state them, and its box."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from xenc_encoder.labels import Labels
 from xenc_encoder.problem import Problem
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.regions import listed_range
-from xenc_schemas.base import Mask
+from xenc_schemas.base import Label, Mask
 from xenc_schemas.claim import Box
 from xenc_schemas.errors import UsageError
 from xenc_schemas.ranges import Range
@@ -50,12 +50,22 @@ def narrowed(problem: Problem, box: Box, index: int, allowed: Range) -> Box:
     if feature.categories is None and allowed.categories:
         raise UsageError(f"{feature.name!r} is numeric; give its bounds, not categories")
     labels = Labels(feature)
+    _refuse_lookalikes(feature.name, labels, allowed.categories)
     listed = np.isin(np.arange(feature.cell_count), [*map(labels.code, allowed.categories)])
     listed[labels.other] |= allowed.other
     listed[-1] = allowed.missing
     cells = box.cells.copy()
     cells[grid.of(index)] &= listed
     return box._replace(cells=cells)
+
+
+def _refuse_lookalikes(name: str, labels: Labels, given: Sequence[Label]) -> None:
+    """The text "2" reads as the known label 2, but would be proved as an unseen one."""
+    unseen = [label for label in given if labels.code(label) == labels.other]
+    for label in unseen:
+        for known in labels.categories:
+            if str(label).removesuffix(".0") == str(known).removesuffix(".0"):
+                raise UsageError(f"{name!r} has the label {known!r}, not {label!r}; convert it")
 
 
 def range_of(case: Case, box: Box, feature: int) -> Range:
