@@ -137,6 +137,12 @@ def last_inside(edge: Fraction, sign: int, start: float, *, strict: bool, whole:
     return inward(sign * last, start)
 
 
+def float32_safe(low: float, high: float) -> tuple[float, float]:
+    """The part of a range whose numbers stay in it as float32s, or all of it if it holds none."""
+    first, last = map(float, float32_within(np.array(low), np.array(high)))
+    return (first, last) if first <= last else (low, high)
+
+
 def float32_within(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """The least and greatest float32 of each closed range. They cross where it holds none."""
     with np.errstate(over="ignore"):

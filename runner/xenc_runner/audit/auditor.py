@@ -74,8 +74,8 @@ class _Run:
     def __init__(self, meaning: Meaning, settings: Settings) -> None:
         self.meaning, self.settings, self.pair = meaning, settings, meaning.pair
         self.notes: list[str] = []
-        #: Where the witness is a row, the values of it that their numbers would not give back.
-        self.spelt: dict[int, Value] = {}
+        #: Where the witness is a row, its `Rows.originals` by feature, such as an unseen label.
+        self.originals: dict[int, Value] = {}
 
     def fields(self, table: Rows | None) -> dict[str, Any]:
         meaning = self.meaning
@@ -101,7 +101,7 @@ class _Run:
             assert table is not None and cases is not None
             case, point = max(failing[:_MOST_COMPARED], key=lambda own: meaning.severity(own[1]))
             row = cases.indices[case]
-            self.spelt = {f: own for (r, f), own in table.originals.items() if r == row}
+            self.originals = {f: own for (r, f), own in table.originals.items() if r == row}
             answer = Violated(self._from_row(point))
         elif broken:
             answer = Violated(self._readable(max(broken, key=meaning.severity), cases))
@@ -127,8 +127,10 @@ class _Run:
                 return []
             found = rows.failures(self.pair, cases, values, self.meaning.breaking)
             return sorted(found, key=lambda failure: failure[0])
+        if isinstance(answer, Holds):
+            return []
         failing, unsettled = [], 0
-        for case in range(len(cases.indices)) if not isinstance(answer, Holds) else ():
+        for case in range(len(cases.indices)):
             box = rows.around(self.pair, cases.point(case))
             obligations = self.meaning.obligations(box)
             own = decide(obligations, self.settings.budget())
@@ -165,7 +167,7 @@ class _Run:
         if (point := witness_in(answer)) is None:
             return {"status": "proved"}
         pair, values = self.pair, witnesses.values_of(self.pair, point)
-        for feature, own in self.spelt.items():
+        for feature, own in self.originals.items():
             twin = pair.twins.get(feature, feature)
             if values[twin] == values[feature]:
                 values[twin] = own

@@ -246,10 +246,8 @@ def _only_numbers(grid: Grid, box: Box, feature: int, numbers: Sequence[float]) 
     present = cells[grid.of(feature)][:-1]
     present &= np.isin(np.arange(len(present)), locate(grid.features[feature], np.array(numbers)))
     if numbers:
-        low[feature], high[feature] = (
-            max(low[feature], min(numbers)),
-            min(high[feature], max(numbers)),
-        )
+        low[feature] = max(low[feature], min(numbers))
+        high[feature] = min(high[feature], max(numbers))
     return tidy(grid, Box(cells, low, high, box.whole))
 
 
@@ -273,5 +271,7 @@ def _ladder(problem: Problem, grid: Grid, feature: int) -> list[int]:
 
 
 def _require_cases(grid: Grid, box: Box, fault: str) -> None:
-    for feature in np.flatnonzero(~np.logical_or.reduceat(box.cells, grid.start[:-1])).tolist():
+    has_value = np.logical_or.reduceat(box.cells, grid.start[:-1])
+    if not has_value.all():
+        feature = int(has_value.argmin())
         raise UsageError(f"{fault}: it leaves {grid.features[feature].name!r} no value")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from xenc_encoder import decision
-from xenc_encoder.floats import float32_within, inward, shortest_between
+from xenc_encoder.floats import float32_safe, inward, shortest_between
 from xenc_encoder.labels import Labels, shown
 from xenc_runner.audit.pair import Pair, Side
 from xenc_runner.audit.rows import Cases
@@ -51,15 +51,16 @@ def shortened(pair: Pair, point: Point, shows: Shows) -> Point:
 
 def _short_number(pair: Pair, cell: int) -> float:
     low, high = pair.grid.span(cell, pair.region)
-    if math.isnan(low) or low <= 0 <= high:
-        return math.nan if math.isnan(low) else 0.0
-    first, last = map(float, float32_within(np.array(low), np.array(high)))
-    if first <= last and not pair.region.whole[pair.grid.feature[cell]]:
-        low, high = first, last  # every number between these stays in the cell as a float32 too
+    if math.isnan(low):
+        return math.nan
+    if low <= 0 <= high:
+        return 0.0
+    if not pair.region.whole[pair.grid.feature[cell]]:
+        low, high = float32_safe(low, high)
     near, far = sorted((low, high), key=abs)
-    return (
-        shortest_between(near, far) if abs(near) > 1e-30 or abs(far) < 1 else math.copysign(1, far)
-    )
+    if abs(near) > 1e-30 or abs(far) < 1:
+        return shortest_between(near, far)
+    return math.copysign(1, far)  # the cell starts just beside 0, where 1 reads better
 
 
 def toward(point: Point, target: Point, features: list[int], shows: Shows) -> Point:

@@ -37,9 +37,8 @@ def edges(decision: Decision, outcome: int) -> dict[Direction, Fraction]:
     if decision.task == "regression":
         return {UP: Fraction(0), DOWN: Fraction(0)}
     if decision.task == "binary" and decision.reject is None:
-        return (
-            {UP: Fraction(decision.boundary)} if outcome else {DOWN: -Fraction(decision.boundary)}
-        )
+        boundary = Fraction(decision.boundary)
+        return {UP: boundary} if outcome else {DOWN: -boundary}
     return {atom.direction: atom.bound for atom in class_claim(decision, outcome)}
 
 
@@ -105,9 +104,9 @@ def _confidence_atoms(decision: Decision, wanted: float, outcome: int, exact: Ex
     atoms: Claim
     if decision.link == "probability":
         lower = decision.task == "binary" and not outcome
-        direction = (
-            DOWN if lower else Direction(outcome if decision.task == "multiclass" else 0, None)
-        )
+        direction = DOWN if lower else UP
+        if decision.task == "multiclass":
+            direction = Direction(outcome, None)
         offset = 1 if lower else 0  # the score is the upper class's probability
         atoms = (Atom(direction, _level(wanted, exact(direction) + offset) - offset),)
     elif decision.link == "formula":
@@ -163,7 +162,7 @@ def band(problem: Problem, region: Box, within: float, library: float, exact: Ex
     def furthest(far: float) -> Fraction:
         """The last score toward `far` that is close."""
         near = far if close(far) else library
-        while near != (middle := (near + far) / 2) != far:
+        while (middle := (near + far) / 2) not in (near, far):
             near, far = (middle, far) if close(middle) else (near, middle)
         return Fraction(near)
 

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from xenc_encoder.floats import float32_within, shortest_between
+from xenc_encoder.floats import float32_safe, shortest_between
 from xenc_encoder.labels import Labels, shown
 from xenc_encoder.problem import Problem
 from xenc_runner.core.point import Point, changed
 from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Array, Value
 from xenc_schemas.claim import Box
+from xenc_schemas.domain import Limits
 
 #: To be short, a counterfactual may go this share of the feature's range beyond the nearest value.
 OVERSHOOT = 1e-3
@@ -70,19 +71,13 @@ class Display:
 
     def _nearest(self, feature: int, cell: int, own: float, box: Box) -> float:
         low, high = self.grid.span(cell, box)
-        limits = self.problem.model.domain.get(self.problem.names[feature])
-        codes = [
-            float(code)
-            for code in (limits and limits.categories) or ()
-            if low <= float(code) <= high
-        ]
+        limits = self.problem.model.domain.get(self.problem.names[feature], Limits())
+        codes = [float(code) for code in limits.categories or () if low <= float(code) <= high]
         if codes:
             return min(codes, key=lambda code: abs(code - own))
         if box.whole[feature]:
             return min(max(0.0 if math.isnan(own) else own, low), high)
-        first, last = map(float, float32_within(np.array(low), np.array(high)))
-        if first <= last:  # every number between these stays in the cell as a float32 too
-            low, high = first, last
+        low, high = float32_safe(low, high)
         if math.isnan(own):
             return 0.0 if low <= 0 <= high else shortest_between(*sorted((low, high), key=abs))
         near, far = (low, high) if own < low else (high, low)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from xenc_encoder.changes import Changes
-from xenc_encoder.floats import float32_within, shortest_between
+from xenc_encoder.floats import float32_safe, shortest_between
 from xenc_runner.core.cheapest import Cheapest
 from xenc_runner.core.point import Point, changed
 from xenc_runner.explain.case import Case
@@ -71,9 +71,7 @@ def _step(case: Case, changes: Changes, box: Box, feature: int) -> Step:
 
     width, region = np.nan_to_num(changes.widths.item(feature)), changes.region
     reach = float(width) * (_REACH / 2 if case.problem.body.continuous[feature] else _REACH)
-    first, last = map(float, float32_within(np.array(low), np.array(high)))
-    if first > last:  # no float32 works
-        first, last = low, high
+    first, last = float32_safe(low, high)
     bottom = low if low == region.low[feature] else first
     top = high if high == region.high[feature] else last
     if not changes.measured[feature]:
@@ -88,10 +86,8 @@ def _step(case: Case, changes: Changes, box: Box, feature: int) -> Step:
     number = shortest_between(near, latest) if sign * near <= sign * latest else cheapest
     overshot = changes.overshot(np.array([feature]), np.array([number])).item()
     if sign * overshot > sign * edge:  # by a rounding error
-        number, overshot = (
-            cheapest,
-            changes.overshot(np.array([feature]), np.array([cheapest])).item(),
-        )
+        number = cheapest
+        overshot = changes.overshot(np.array([feature]), np.array([cheapest])).item()
     if edge != at_end[feature]:
         far = _end(far, overshot, reach) if sign * far > sign * overshot else overshot
     return Step(number, Range(min(number, far), max(number, far)))

@@ -60,9 +60,8 @@ class Evidence:
         allowed = regions.reachable(family, feature, limits, span, own)
         if stated is not None:
             span = regions.stated_span(family, feature, span, Range.from_stated(stated))
-        fits = regions.lies_within(feature, own, span) and regions.lies_within(
-            feature, span, allowed
-        )
+        holds_row = regions.lies_within(feature, own, span)
+        fits = holds_row and regions.lies_within(feature, span, allowed)
         if self.record.radius is None or own.low != own.high:
             fits = fits and regions.lies_within(feature, allowed, span)
         require(fits, f"its limits on {name!r} are not the row's")

@@ -185,9 +185,11 @@ class Pair:
         self.first.narrow(self.region, when)
         self.second.narrow(self.region, when if other is None else {})
         self.ladder = None if raised is None else self._ladder(free[0])
-        for feature in (free[0], len(names)) if self.ladder is not None else ():
-            rungs, span = sum(1 << cell for cell in self.ladder or ()), self.region[feature]
-            self.region[feature] = span._replace(cells=span.cells & rungs)
+        if self.ladder is not None:
+            on_ladder = sum(1 << cell for cell in self.ladder)
+            for feature in (free[0], self.twins[free[0]]):
+                span = self.region[feature]
+                self.region[feature] = span._replace(cells=span.cells & on_ladder)
         require(all(span.cells for span in self.region), "no case meets its conditions")
 
     def _ladder(self, feature: int) -> list[int]:
