@@ -111,7 +111,7 @@ class TreeSearch:
         local = self.objectives(direction).local
         minimising = start is not None
         if start is None:
-            start = self._first_point(cells)
+            start = self.problem.grid.first_cells(cells)
         while True:
             work = min(slice_work(budget.deadline), as_count(budget.work))
             outcome = advance(self.memory, local, target, cells, start, minimising, work)
@@ -126,11 +126,6 @@ class TreeSearch:
             elif budget.exhausted:
                 yield PAUSED
                 return
-
-    def _first_point(self, cells: Mask) -> Ints:
-        """Each feature's first allowed cell."""
-        allowed = np.flatnonzero(cells)
-        return allowed[np.searchsorted(allowed, self.problem.grid.start[:-1])]
 
     def minimise(self, direction: Direction, cells: Mask, start: Ints, budget: Budget) -> bool:
         """Put the lowest point that can be found in `memory.best`. True if none is lower."""

@@ -40,7 +40,7 @@ class _Node(NamedTuple):
 
 
 class _Incumbent(NamedTuple):
-    """`cost` is the infimum that the point stands for."""
+    """The best change so far. `cost` is its infimum, which `point` may exceed to clear rounding."""
 
     cost: float
     point: Point | None
@@ -83,7 +83,7 @@ class _Tree:
         self.tolerance = COST_TOLERANCE + 4 * curves * CURVE_TOLERANCE
 
     def enough(self, cost: float) -> float:
-        """A bound from this up shows that nothing is cheaper than the cost."""
+        """The least bound that shows that nothing is cheaper than the cost, within tolerance."""
         return cost * (1 - self.tolerance) - 1e-14 * float(self.changes.weights.min())
 
     def lower_bound(self) -> float:
@@ -227,7 +227,9 @@ class _Tree:
         """A point near the keys that meets the claim, by as safe a margin as it can."""
         body, region = self.scorer.problem.body, self.changes.region
         rounding = body.rounding_bound(region) + _FLOAT32_ROUNDING * body.magnitude(region)
-        for share in _MARGIN_SHARES if (around.low < around.high).any() else ():
+        if not (around.low < around.high).any():  # no number can move
+            return self._if_meeting(keys, rounding)
+        for share in _MARGIN_SHARES:
             mixture = self.relaxation.solve(around, self.options.needs + share * rounding)
             if mixture.feasible and (found := self._if_meeting(self._mean_keys(mixture), rounding)):
                 return found

@@ -74,9 +74,8 @@ class Options:
         furthest, worst = self.changes.shift(self.changes.overshoots), constants.copy()
         for cell in np.flatnonzero(furthest != np.arange(len(furthest))).tolist():
             first, last = sorted((cell, int(furthest[cell])))
-            worst[cell] = constants[first : last + 1][
-                self.changes.region.cells[first : last + 1]
-            ].min(0)
+            passed = slice(first, last + 1)
+            worst[cell] = constants[passed][self.changes.region.cells[passed]].min(axis=0)
         return worst
 
     def _factors(self, features: Ints, keys: Floats) -> Floats:
@@ -137,12 +136,13 @@ class Options:
             yield from ((cell, cell) for cell in allowed)
             return
         low, high = float(region.low[feature]), float(region.high[feature])
-        single = {own, MISSING_KEY} if 1 in allowed else {own}
+        has_numbers, may_miss = 0 in allowed, 1 in allowed  # such a feature has only these cells
+        single = {own, MISSING_KEY} if may_miss else {own}
         sentinel = self.grid.features[feature].sentinel
-        if 0 in allowed and feature in self.changes.listed:
+        if has_numbers and feature in self.changes.listed:
             codes = self.changes.listed[feature].tolist()
             single.update(code for code in codes if low <= code <= high and code != sentinel)
-        elif 0 in allowed:
+        elif has_numbers:
             left_out = sorted({own, own if sentinel is None else sentinel})
             starts = [low, *(self.after(feature, key, 1) for key in left_out)]
             ends = [*(self.after(feature, key, -1) for key in left_out), high]

@@ -134,14 +134,20 @@ class Relaxation:
         starts = np.append(np.arange(columns + 1) * (height + 1), len(values))
         self.columns_solved += columns
         self._highs.passModel(
-            *(columns + 1, count + height, len(values)),
-            *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0),
+            columns + 1,
+            count + height,
+            len(values),
+            int(highspy.MatrixFormat.kColwise),
+            int(highspy.ObjSense.kMinimize),
+            0.0,  # the objective's offset
             np.append(costs, 1.0),
             np.zeros(columns + 1),
             np.append(np.full(columns, np.inf), np.inf if elastic else 0.0),
             np.append(np.ones(count), np.full(height, -np.inf)),
             np.append(np.ones(count), limits),
-            *(starts.astype(np.int32), places.astype(np.int32), values),
+            starts.astype(np.int32),
+            places.astype(np.int32),
+            values,
             np.zeros(columns + 1, np.int32),
         )
         self._highs.run()
