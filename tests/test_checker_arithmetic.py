@@ -15,7 +15,7 @@ from handmade import BINARY, POSITIVE, ensemble, goes_right, leaf_at, model_of, 
 from xenc_runner.verify.checker import semantics
 from xenc_runner.verify.checker.families import family_of, tree_proofs
 from xenc_runner.verify.checker.families.tree_proofs import check_proof
-from xenc_runner.verify.checker.families.tree_scores import Scores, Trees
+from xenc_runner.verify.checker.families.tree_scores import PointScores, Trees
 from xenc_runner.verify.checker.semantics import Refusal, Span, Undecided
 from xenc_schemas.certificate import Proof
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
@@ -224,7 +224,7 @@ def test_a_binary_forest_compares_its_two_sums():
         False,
         True,
     )
-    assert trees.meets(half, Scores([], [0.5, 0.49]))
+    assert trees.meets(half, PointScores([], [0.5, 0.49]))
     whole = Trees(BINARY, ensemble([stump(0, 1)], rival_leaves=[1.0, 0.0]))
     assert safe_from(whole, half._replace(bound=Fraction(1), strict=False)) == 1
 
@@ -248,7 +248,7 @@ def test_which_leaves_are_pure():
 def test_probabilities_can_tie_where_scores_do_not(arithmetic, tied):
     def second_wins(decision, lead, base=0.0):
         trees = Trees(decision, ensemble([0], [0.0] * 3, arithmetic))
-        return trees.meets(LEAD, Scores([], [base, base + lead, base - 1]))
+        return trees.meets(LEAD, PointScores([], [base, base + lead, base - 1]))
 
     assert second_wins(THREE, tied)
     assert not second_wins(SOFTMAX, tied)

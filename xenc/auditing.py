@@ -12,7 +12,7 @@ from xenc.rendering.audits import statement
 from xenc.rules import FeatureNames, Keep, Names
 from xenc_encoder.overwriting import paths_among
 from xenc_runner.audit.auditor import Auditor, Settings
-from xenc_runner.audit.exporting import Ask, question_file
+from xenc_runner.audit.exporting import AuditAsk, question_file
 from xenc_runner.core.budget import DEFAULT_EFFORT
 from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Label
@@ -75,7 +75,7 @@ def audit_query(
     model: Any,
     *,
     format: Literal["smt2", "mps"] = "smt2",
-    ask: Ask = "holds",
+    ask: AuditAsk = "holds",
     when: Keep | None = None,
     then: Label | tuple[float | None, float | None] | None = None,
     ignores: FeatureNames | None = None,

@@ -31,7 +31,7 @@ from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Label
 from xenc_schemas.errors import UsageError
 from xenc_schemas.manifest import SuiteIndex
-from xenc_schemas.result import Attribution, Kind
+from xenc_schemas.result import Attribution, KindName
 
 Costs = PathLike | Mapping[str, float]
 _READ_FROM_FILES = ("row", "rows", *FILE_OPTIONS)
@@ -70,7 +70,7 @@ class Explainer:
         self,
         row: tables.Table,
         *,
-        kind: Kind = "abductive",
+        kind: KindName = "abductive",
         tau: float | None = None,
         alpha: float | None = None,
         confidence: float | None = None,
@@ -148,7 +148,7 @@ class Explainer:
         self,
         rows: tables.Table,
         *,
-        kind: Kind = "abductive",
+        kind: KindName = "abductive",
         tau: float | None = None,
         alpha: float | None = None,
         confidence: float | None = None,
@@ -196,7 +196,7 @@ class Explainer:
         self,
         rows: tables.Table,
         *,
-        kind: Kind = "abductive",
+        kind: KindName = "abductive",
         tau: float | None = None,
         alpha: float | None = None,
         confidence: float | None = None,

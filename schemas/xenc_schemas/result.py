@@ -10,7 +10,7 @@ from xenc_schemas.recourse import Alternative, Terms
 Status: TypeAlias = Literal[
     "proved", "unfinished", "infeasible", "error", "refuted", "redundant", "unknown", "measured"
 ]
-Kind: TypeAlias = Literal[
+KindName: TypeAlias = Literal[
     "abductive", "minimum", "inflated", "contrastive", "principal", "recourse"
 ]
 
@@ -66,7 +66,7 @@ class Explanation(Record, frozen=True):
     probability: float | None = None
     mct: float | list[float] | None = None
     confidence: float | None = None
-    kind: Kind = "abductive"
+    kind: KindName = "abductive"
     claim: list[StatedAtom] | None = None
     ranges: dict[str, StatedRange] | None = None
     precision: float | None = None

@@ -21,7 +21,7 @@ from xenc.tables.files import can_be_reread
 from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import SolverError, UsageError
 from xenc_schemas.model import digest
-from xenc_schemas.result import Kind
+from xenc_schemas.result import KindName
 
 _KEPT_CELLS = 2**22  # a table of up to this size is not read a second time
 
@@ -111,7 +111,7 @@ def _client(address: str) -> Any:
 @click.option("--refine", is_flag=True, help="Explain again, for a strictly better MCT.")
 @click.option(
     "--kind",
-    type=click.Choice(get_args(Kind)),
+    type=click.Choice(get_args(KindName)),
     default="abductive",
     show_default=True,
     help="A minimal set, the smallest, a rule with ranges, what would change it, "

@@ -23,7 +23,7 @@ class Closed(NamedTuple):
     evidence: tuple[Family, Box, Atom] | None = None
 
 
-Finding = Closed | Halves | Violated | Unknown
+BoxResult = Closed | Halves | Violated | Unknown
 
 
 class Obligation(ABC):
@@ -34,7 +34,7 @@ class Obligation(ABC):
         self.steps: list[Closed] = []
 
     @abstractmethod
-    def examine(self, box: Box, budget: Budget) -> Finding:
+    def examine(self, box: Box, budget: Budget) -> BoxResult:
         """Close a box, split it, or find a joint point in it that breaks the property."""
 
     def search(self, budget: Budget) -> Iterator[Answer | None]:

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 from xenc_runner.audit import parting, splitting
 from xenc_runner.audit.additive import Additive, Weighted
-from xenc_runner.audit.branching import Closed, Finding, Obligation
+from xenc_runner.audit.branching import BoxResult, Closed, Obligation
 from xenc_runner.audit.descent import balanced, descend, judged
 from xenc_runner.audit.gaps import ask_sum
 from xenc_runner.audit.obligations import Crossing
@@ -39,7 +39,7 @@ class Agreement(Obligation):
         self.decide_alike = parting.decide_alike(*decisions)
         self.has_trees = any(side.addends.trees.roots for side in self.pair.sides)
 
-    def examine(self, box: Box, budget: Budget) -> Finding:
+    def examine(self, box: Box, budget: Budget) -> BoxResult:
         pair = self.pair
         is_whole = box is pair.region
         if self.decide_alike and not (self.tools.can_part if is_whole else self._parting_in(box)):

@@ -21,7 +21,7 @@ from xenc_schemas.claim import Atom
 from xenc_schemas.errors import UsageError
 from xenc_schemas.formula import evaluate
 
-Ask = Literal["holds", "worst"]
+AuditAsk = Literal["holds", "worst"]
 
 
 def question_file(auditor: Auditor, about: str, kind: str, ask: str) -> str:

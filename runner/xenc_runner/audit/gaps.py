@@ -5,7 +5,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from xenc_runner.audit import splitting
-from xenc_runner.audit.branching import Closed, Finding, Obligation
+from xenc_runner.audit.branching import BoxResult, Closed, Obligation
 from xenc_runner.audit.difference import Difference
 from xenc_runner.audit.obligations import Directions
 from xenc_runner.audit.pair import Pair
@@ -58,7 +58,7 @@ class Gap(Obligation):
         super().__init__(region)
         self.tools, self.pair, self.directions, self.most = tools, tools.pair, directions, most
 
-    def examine(self, box: Box, budget: Budget) -> Finding:
+    def examine(self, box: Box, budget: Budget) -> BoxResult:
         if not self.tools.can_part:
             return Closed(Step("same"))
         difference = self.tools.difference(self.directions)

@@ -10,7 +10,7 @@ from xenc_encoder import decision as rules
 from xenc_encoder.floats import first_double
 from xenc_encoder.problem import Problem
 from xenc_runner.audit import splitting
-from xenc_runner.audit.branching import Closed, Finding, Obligation
+from xenc_runner.audit.branching import BoxResult, Closed, Obligation
 from xenc_runner.audit.tools import Tools
 from xenc_runner.core.answers import Holds, Unknown, Violated, first_unknown, witness_in
 from xenc_runner.core.budget import Budget
@@ -103,7 +103,7 @@ class Meets(Obligation):
         super().__init__(region)
         self.tools, self.side, self.atom = tools, tools.pair.first, atom
 
-    def examine(self, box: Box, budget: Budget) -> Finding:
+    def examine(self, box: Box, budget: Budget) -> BoxResult:
         workspace, own = self.tools.workspace(self.side.problem), self.side.box(box)
         answer = workspace.referee.check(Question(own, (self.atom,)), budget)
         if isinstance(answer, Holds):
@@ -120,7 +120,7 @@ class Confident(Obligation):
         super().__init__(region)
         self.tools, self.pair, self.policy = tools, tools.pair, policy
 
-    def examine(self, box: Box, budget: Budget) -> Finding:
+    def examine(self, box: Box, budget: Budget) -> BoxResult:
         lowest = least_scores(self.tools, box, self.policy.measured, budget)
         points = [least.point for least in sorted(lowest.values(), key=lambda own: own.value)]
         cells, numbers = (np.array(part) for part in zip(*points, strict=True))

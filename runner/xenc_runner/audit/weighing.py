@@ -14,7 +14,7 @@ from xenc_schemas.claim import Atom, Box
 _HALVINGS = 50
 
 
-class Mixture(NamedTuple):
+class Weighing(NamedTuple):
     """The first score plus `factor` times the second is least at both points.
 
     One is the lower for the first score, and the other for the second.
@@ -36,7 +36,7 @@ class Weigher:
             [float(part.bias - atom.bound) for part, atom in zip(self.parts, atoms, strict=True)]
         )
 
-    def best(self, box: Box) -> Mixture:
+    def best(self, box: Box) -> Weighing:
         """Floats choose the factor. Any factor gives a true bound, which the caller works out."""
         grid = self.pair.grid
         cells = np.repeat(np.flatnonzero(box.cells), 2)
@@ -62,7 +62,7 @@ class Weigher:
         if abs(simple - factor) < 1e-9 * factor:
             factor = simple
         one, other = (Point(cells[own], numbers[own]) for own in (cheapest(low), cheapest(high)))
-        return Mixture(factor, one, other)
+        return Weighing(factor, one, other)
 
 
 def _value(part: Additive, feature: int, cell: int, number: float) -> float:

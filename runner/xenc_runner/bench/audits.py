@@ -11,7 +11,7 @@ from xenc_runner.audit.branching import Closed, decide
 from xenc_runner.audit.exporting import statement
 from xenc_runner.audit.properties import Meaning, SameClass, Then, meaning_of
 from xenc_runner.audit.tools import Tools
-from xenc_runner.bench.drafts import Draft, Status, preamble
+from xenc_runner.bench.drafts import Draft, SatAnswer, preamble
 from xenc_runner.core.answers import Holds, Violated
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.margins import margins
@@ -37,7 +37,7 @@ def audit_drafts(auditor: Auditor, about: str, licence: str) -> Iterator[tuple[P
             yield asked.problem, Draft("worst.mps", "audit", text, asked.region, optimum=optimum)
 
 
-def _status(meaning: Meaning, budget: Budget) -> Status | None:
+def _status(meaning: Meaning, budget: Budget) -> SatAnswer | None:
     """A witness satisfies the file. A proof refutes it, unless it used what a file leaves out."""
     obligations = meaning.obligations(meaning.pair.region)
     answer = decide(obligations, budget)

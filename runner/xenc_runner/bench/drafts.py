@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from xenc_encoder.formats.smtlib import LOGIC
 from xenc_schemas.claim import Box
 
-Status = Literal["sat", "unsat"]
+SatAnswer = Literal["sat", "unsat"]
 
 
 class Draft(NamedTuple):
@@ -15,7 +15,7 @@ class Draft(NamedTuple):
     kind: Any
     text: str
     box: Box
-    answers: list[Status] | None = None
+    answers: list[SatAnswer] | None = None
     optimum: Fraction | None = None
 
 

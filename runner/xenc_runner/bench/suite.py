@@ -19,7 +19,7 @@ from xenc_encoder.problem import Problem
 from xenc_encoder.recourse_files import needs_integers, recourse_file, smt_commands, why_not_written
 from xenc_runner.audit.auditor import Auditor
 from xenc_runner.bench.audits import audit_drafts
-from xenc_runner.bench.drafts import Draft, Status, preamble
+from xenc_runner.bench.drafts import Draft, SatAnswer, preamble
 from xenc_runner.core.budget import Budget
 from xenc_runner.explain.abductive import abductive
 from xenc_runner.explain.case import Case, without
@@ -163,7 +163,7 @@ class _Drafter:
     def _preamble(self, case: Case) -> list[str]:
         return [*self.preamble, f";{narrowing(case)}"] if case.limits else self.preamble
 
-    def _single(self, case: Case, name: str, kept: Mask, status: Status) -> Draft:
+    def _single(self, case: Case, name: str, kept: Mask, status: SatAnswer) -> Draft:
         box = case.box(kept)
         asserted = [self.model, *self.writer.box(box), self.writer.violation(case.claim)]
         text = "\n".join(
@@ -182,14 +182,14 @@ class _Drafter:
         lines = [
             *self._preamble(case),
             self.model,
-            *self.writer.box(case.domain),
+            *self.writer.box(case.region),
             self.writer.violation(case.claim),
         ]
         kept = case.used.copy()
-        answers: list[Status] = ["sat" if final[feature] else "unsat" for feature in order]
+        answers: list[SatAnswer] = ["sat" if final[feature] else "unsat" for feature in order]
         for feature, status in zip(order, answers, strict=True):
             kept[feature] = False
-            lines += ["(push 1)", *self.writer.box(case.box(kept), case.domain)]
+            lines += ["(push 1)", *self.writer.box(case.box(kept), case.region)]
             lines += [f"(set-info :status {status})", "(check-sat)", "(pop 1)"]
             kept[feature] = final[feature]
         return Draft(
@@ -240,7 +240,7 @@ class _Drafter:
         if needs_integers(self.problem, query) or least < _CAP_MARGIN:
             return
         commands, cost = smt_commands(self.problem, self.writer, query)
-        caps: dict[Status, Fraction] = {"sat": 1 + _CAP_MARGIN, "unsat": 1 - _CAP_MARGIN}
+        caps: dict[SatAnswer, Fraction] = {"sat": 1 + _CAP_MARGIN, "unsat": 1 - _CAP_MARGIN}
         for status, share in caps.items():
             capped = f"(assert (<= {cost} {number(float(least * share))}))"
             lines = [*self._preamble(case), f"(set-info :status {status})", *commands, capped]

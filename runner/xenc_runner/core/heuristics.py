@@ -20,7 +20,7 @@ class RowGroup(NamedTuple):
 
     cells: Ints
     numbers: Floats
-    domain: Box
+    region: Box
     claims: Sequence[Claim]
 
 
@@ -78,7 +78,7 @@ class Heuristics:
     def guess(self, group: RowGroup, orders: Ints, budget: Budget, *, witnesses: bool) -> Deletions:
         return Deletions(self.problem.body.used[None].repeat(len(group.cells), axis=0))
 
-    def approach(self, row: Point, witness: Point, domain: Box, claim: Claim) -> Point:
+    def approach(self, row: Point, witness: Point, region: Box, claim: Claim) -> Point:
         """A witness that changes no more features than this one, each as little as it can."""
         return witness
 

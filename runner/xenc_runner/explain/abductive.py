@@ -14,7 +14,7 @@ from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case, without
 from xenc_runner.explain.fallback import proved_steps
 from xenc_runner.explain.finding import Finding, concluded
-from xenc_runner.explain.kind import Evidence, Kind
+from xenc_runner.explain.kind import Kind, RequiredEvidence
 from xenc_runner.explain.orders import brought_forward, order_for
 from xenc_runner.explain.request import Request
 from xenc_schemas.base import Ints, Mask
@@ -132,7 +132,7 @@ def find(case: Case, request: Request) -> Finding:
     return abductive(case, order_for(case, request), measured=measured)
 
 
-def evidence(case: Case, finding: Finding) -> Evidence:
+def evidence(case: Case, finding: Finding) -> RequiredEvidence:
     """The set suffices, and each feature is needed: an avoided one, whatever else is kept."""
     kept, fails, witnesses = finding.kept, [], []
     all_allowed = without(np.ones_like(kept), [f for f in case.avoided if not kept[f]])
@@ -143,7 +143,7 @@ def evidence(case: Case, finding: Finding) -> Evidence:
             witnesses.append(finding.witnesses[members[0]])
         else:
             fails.append(case.box(without(kept, members)))
-    return Evidence([case.box(kept)], fails, witnesses)
+    return RequiredEvidence([case.box(kept)], fails, witnesses)
 
 
 KIND = Kind(find, evidence, options=OPTIONS, has_mct=True)

@@ -54,7 +54,7 @@ class Case:
         return self.family.problem
 
     @property
-    def domain(self) -> Box:
+    def region(self) -> Box:
         return self.question.region
 
     @property
@@ -71,7 +71,7 @@ class Case:
 
     @property
     def group(self) -> RowGroup:
-        return RowGroup(self.cells[None], self.numbers[None], self.domain, [self.claim])
+        return RowGroup(self.cells[None], self.numbers[None], self.region, [self.claim])
 
     @cached_property
     def leader(self) -> Ints:
@@ -97,7 +97,7 @@ class Case:
         return [sets.get(leader, [leader]) for leader in leaders]
 
     def with_claim(self, claim: Claim) -> "Case":
-        return replace(self, question=Question(self.domain, claim))
+        return replace(self, question=Question(self.region, claim))
 
     def exact(self, direction: Direction) -> Fraction:
         """The row's own score."""
@@ -108,14 +108,14 @@ class Case:
 
     def box(self, kept: Mask) -> Box:
         """The part of the region in which these features are held."""
-        grid, rule, domain = self.problem.grid, self.rule, self.domain
+        grid, rule, region = self.problem.grid, self.rule, self.region
         if rule is None:
-            return grid.fix(domain, self.cells, self.numbers, kept)
+            return grid.fix(region, self.cells, self.numbers, kept)
         return Box(
-            np.where(kept[grid.feature], rule.cells, domain.cells),
-            np.where(kept, rule.low, domain.low),
-            np.where(kept, rule.high, domain.high),
-            np.where(kept, rule.whole, domain.whole),
+            np.where(kept[grid.feature], rule.cells, region.cells),
+            np.where(kept, rule.low, region.low),
+            np.where(kept, rule.high, region.high),
+            np.where(kept, rule.whole, region.whole),
         )
 
     def ask(self, box: Box, budget: Budget | None = None) -> Answer:

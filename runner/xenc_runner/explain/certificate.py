@@ -9,7 +9,7 @@ from xenc_runner.core.point import Point
 from xenc_runner.core.referee import Referee
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.finding import Finding
-from xenc_runner.explain.kind import Evidence
+from xenc_runner.explain.kind import RequiredEvidence
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Certificate, Proof, stated_atom
 from xenc_schemas.claim import Atom, Box, Question
@@ -18,7 +18,7 @@ from xenc_schemas.errors import SolverError
 
 
 def certificate(
-    case: Case, finding: Finding, evidence: Evidence, values: list[Value], names: list[str]
+    case: Case, finding: Finding, evidence: RequiredEvidence, values: list[Value], names: list[str]
 ) -> Certificate | Unknown:
     """`values` and `names` are the row's, as the table gives them."""
     problem, worst = case.problem, finding.worst or {}

@@ -8,7 +8,7 @@ from xenc_runner.core.answers import Holds, Unknown, first_unknown, witness_in
 from xenc_runner.core.point import Point, changed
 from xenc_runner.explain.case import Case, without
 from xenc_runner.explain.finding import Finding, concluded
-from xenc_runner.explain.kind import Evidence, Kind
+from xenc_runner.explain.kind import Kind, RequiredEvidence
 from xenc_runner.explain.orders import order_for
 from xenc_runner.explain.request import Request
 from xenc_runner.explain.witnesses import in_table_types, nearest, typed
@@ -73,7 +73,7 @@ def _overturn(case: Case, request: Request) -> Finding:
 
 def _overturn_in_table_types(case: Case, request: Request, untyped: Finding) -> Finding:
     """Search again among the values that the table can hold, as `untyped` needs others."""
-    region = typed(case, case.domain)
+    region = typed(case, case.region)
     finding = _overturn(replace(case, question=Question(region, case.claim)), request)
     if finding.witness is None:
         message = "no counterfactual was found among the values that the table's types can hold"
@@ -89,13 +89,13 @@ def _overturn_in_table_types(case: Case, request: Request, untyped: Finding) -> 
     )
 
 
-def evidence(case: Case, finding: Finding) -> Evidence:
+def evidence(case: Case, finding: Finding) -> RequiredEvidence:
     """Put any one of the features back, and the claim holds. With none, it holds throughout."""
     if finding.immutable is not None:
-        return Evidence([case.box(finding.immutable)])
+        return RequiredEvidence([case.box(finding.immutable)])
     changing = np.flatnonzero(finding.kept).tolist()
     boxes = [case.box(~without(finding.kept, feature)) for feature in changing]
-    return Evidence([*boxes, *whole_sets_held(case, finding.kept)])
+    return RequiredEvidence([*boxes, *whole_sets_held(case, finding.kept)])
 
 
 def whole_sets_held(case: Case, changing: Mask) -> list[Box]:

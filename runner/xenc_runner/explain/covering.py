@@ -22,7 +22,7 @@ _PER_MISS = 0.3  # a row counts for this much less with each condition that it m
 _LEAST_COST = 0.02  # as a share of the room that is left, since costs are underestimates
 
 
-class Table(NamedTuple):
+class RowsToCover(NamedTuple):
     cells: Ints
     numbers: Floats
 
@@ -38,16 +38,16 @@ class Table(NamedTuple):
         return int(self.inside(case, box, np.flatnonzero(kept)).all(axis=1).sum())
 
 
-def table_for(case: Case, reference: Reference) -> Table:
+def table_for(case: Case, reference: Reference) -> RowsToCover:
     """The rows that a rule of this case could cover: those within its limits."""
     cells, numbers = reference.cells, reference.numbers
     if not case.limits:
-        return Table(cells, numbers)
-    limited, region = np.array(list(case.limits)), case.domain
+        return RowsToCover(cells, numbers)
+    limited, region = np.array(list(case.limits)), case.region
     own = numbers[:, limited]
     beyond = (own < region.low[limited]) | (own > region.high[limited])
     near = (region.cells[cells[:, limited]] & ~beyond).all(axis=1)
-    return Table(cells[near], numbers[near])
+    return RowsToCover(cells[near], numbers[near])
 
 
 @dataclass
@@ -67,10 +67,10 @@ class _Ray:
     taken: int = 0
 
 
-def toward_rows(case: Case, kept: Mask, table: Table) -> Box:
+def toward_rows(case: Case, kept: Mask, table: RowsToCover) -> Box:
     """A sufficient box around the row. It takes the best gain for its cost until none is left."""
     stride = len(table.cells) // _MOST_ROWS + 1
-    table = Table(table.cells[::stride], table.numbers[::stride])
+    table = RowsToCover(table.cells[::stride], table.numbers[::stride])
     box, features = case.box(kept), np.flatnonzero(kept)
     rays = [ray for feature in features.tolist() for ray in _rays(case, feature, table)]
     while rays := [ray for ray in rays if ray.taken < ray.end]:
@@ -99,10 +99,10 @@ def toward_rows(case: Case, kept: Mask, table: Table) -> Box:
     return box
 
 
-def _rays(case: Case, feature: int, table: Table) -> list[_Ray]:
-    grid, domain, own = case.problem.grid, case.domain, case.cells[feature]
+def _rays(case: Case, feature: int, table: RowsToCover) -> list[_Ray]:
+    grid, region, own = case.problem.grid, case.region, case.cells[feature]
     cells, numbers = table.cells[:, feature], table.numbers[:, feature]
-    allowed = domain.cells[cells]
+    allowed = region.cells[cells]
     unordered = grid.categorical[feature] | (cells == grid.missing[feature])
     rays = []
     for cell in np.unique(cells[allowed & unordered & (cells != own)]).tolist():
@@ -110,8 +110,8 @@ def _rays(case: Case, feature: int, table: Table) -> list[_Ray]:
         rays.append(_Ray(feature, cells[rows[:1]], numbers[rows[:1]], rows, np.zeros_like(rows), 1))
     if grid.categorical[feature] or own == grid.missing[feature]:
         return rays
-    allowed &= (domain.low[feature] <= numbers) & (numbers <= domain.high[feature])
-    allowed &= ~(domain.whole[feature] & (np.floor(numbers) < numbers))
+    allowed &= (region.low[feature] <= numbers) & (numbers <= region.high[feature])
+    allowed &= ~(region.whole[feature] & (np.floor(numbers) < numbers))
     places, start = cells.astype(float), float(own)
     if case.problem.body.continuous[feature]:
         places, start = numbers, case.numbers[feature]
@@ -152,14 +152,14 @@ def _costs(case: Case, box: Box, rays: list[_Ray]) -> list[Floats]:
 
 
 def _widened(case: Case, box: Box, ray: _Ray, step: int) -> Box:
-    grid, domain, feature, cell = case.problem.grid, case.domain, ray.feature, ray.cells[step]
+    grid, region, feature, cell = case.problem.grid, case.region, ray.feature, ray.cells[step]
     wider = Box(box.cells.copy(), box.low.copy(), box.high.copy(), box.whole)
     wider.cells[cell] = True
     if grid.categorical[feature]:
-        wider.low[feature], wider.high[feature] = domain.low[feature], domain.high[feature]
+        wider.low[feature], wider.high[feature] = region.low[feature], region.high[feature]
     elif cell != grid.missing[feature]:
         first, last = sorted((cell, case.cells[feature]))
-        wider.cells[first:last] = domain.cells[first:last]
+        wider.cells[first:last] = region.cells[first:last]
         wider.low[feature] = min(box.low[feature], ray.numbers[step])
         wider.high[feature] = max(box.high[feature], ray.numbers[step])
     return wider

@@ -12,7 +12,7 @@ from xenc_runner.explain import abductive
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.covering import table_for, toward_rows
 from xenc_runner.explain.finding import Finding
-from xenc_runner.explain.kind import Evidence, Kind
+from xenc_runner.explain.kind import Kind, RequiredEvidence
 from xenc_runner.explain.orders import order_for
 from xenc_runner.explain.request import Request
 from xenc_schemas.base import Ints
@@ -35,18 +35,18 @@ def find(case: Case, request: Request) -> Finding:
     return replace(finding, rule=rule.box).after(rule.unknown)
 
 
-def evidence(case: Case, finding: Finding) -> Evidence:
+def evidence(case: Case, finding: Finding) -> RequiredEvidence:
     """The rule suffices, each feature is needed, and no range can take a neighbouring cell."""
     assert finding.rule is not None
     grid, rule, shown = case.problem.grid, finding.rule, abductive.evidence(case, finding)
     wider = []
     for feature in np.flatnonzero(finding.kept).tolist():
-        cells = grid.start[feature] + np.flatnonzero(case.domain.cells[grid.of(feature)])
+        cells = grid.start[feature] + np.flatnonzero(case.region.cells[grid.of(feature)])
         held = rule.cells[cells] & (cells != grid.missing[feature])
         beside = np.convolve(held, [1, 1, 1])[1:-1] > 0  # held, or next to a held cell
         beside |= grid.categorical[feature] | (cells == grid.missing[feature]) | ~held.any()
         wider += [moved(case, rule, feature, [cell]) for cell in cells[beside & ~rule.cells[cells]]]
-    return Evidence([rule], [*shown.fails, *wider], shown.witnesses)
+    return RequiredEvidence([rule], [*shown.fails, *wider], shown.witnesses)
 
 
 def moved(case: Case, box: Box, feature: int, cells: Sequence[int] | Ints) -> Box:
@@ -54,7 +54,7 @@ def moved(case: Case, box: Box, feature: int, cells: Sequence[int] | Ints) -> Bo
     new = Box(box.cells.copy(), box.low.copy(), box.high.copy(), box.whole)
     new.cells[case.problem.grid.of(feature)] = False
     new.cells[cells] = True
-    new.low[feature], new.high[feature] = case.domain.low[feature], case.domain.high[feature]
+    new.low[feature], new.high[feature] = case.region.low[feature], case.region.high[feature]
     return new
 
 
@@ -92,7 +92,7 @@ class GrowingRule:
 
     def _add_any(self, feature: int, unordered: Sequence[int]) -> None:
         """Add every one of these cells that keeps the claim; a witness rules out its own."""
-        cells = [c for c in unordered if self.case.domain.cells[c] and not self.box.cells[c]]
+        cells = [c for c in unordered if self.case.region.cells[c] and not self.box.cells[c]]
         while cells:
             answer = self._ask_cells(feature, cells)
             if isinstance(answer, Holds):
@@ -102,8 +102,8 @@ class GrowingRule:
             cells.remove(witness.cells[feature])
 
     def _grow_cells(self, feature: int) -> None:
-        grid, box, domain = self.grid, self.box, self.case.domain
-        cells = grid.start[feature] + np.flatnonzero(domain.cells[grid.of(feature)][:-1])
+        grid, box, region = self.grid, self.box, self.case.region
+        cells = grid.start[feature] + np.flatnonzero(region.cells[grid.of(feature)][:-1])
         seed = int(self.case.cells[feature])
         if seed == grid.missing[feature]:  # start from the first number that does as well
             for seed in cells.tolist():
@@ -115,8 +115,8 @@ class GrowingRule:
         for outward in (cells[cells > seed], cells[cells < seed][::-1]):
             box.cells[self._leading(feature, outward)] = True
         held = cells[box.cells[cells]]
-        box.low[feature] = grid.span(held[0], domain)[0]
-        box.high[feature] = grid.span(held[-1], domain)[1]
+        box.low[feature] = grid.span(held[0], region)[0]
+        box.high[feature] = grid.span(held[-1], region)[1]
 
     def _leading(self, feature: int, outward: Ints) -> Ints:
         """The cells before the first that breaks the claim: guessed, then proved at once."""
@@ -146,7 +146,7 @@ class GrowingRule:
             return
         if not box.cells[self.grid.start[feature]] and not self._add_a_number(feature):
             return
-        for ends, limits in ((box.high, case.domain.high), (box.low, case.domain.low)):
+        for ends, limits in ((box.high, case.region.high), (box.low, case.region.low)):
             start = float(ends[feature])
             limit = self._before_sentinel(feature, start, float(limits[feature]))
             if limit == start:
@@ -158,10 +158,10 @@ class GrowingRule:
 
     def _add_a_number(self, feature: int) -> bool:
         """For a row that misses the feature, add an end of its domain that does as well."""
-        box, domain, present = self.box, self.case.domain, self.grid.start[feature]
-        if not domain.cells[present]:
+        box, region, present = self.box, self.case.region, self.grid.start[feature]
+        if not region.cells[present]:
             return False
-        for end in (domain.low[feature], domain.high[feature]):
+        for end in (region.low[feature], region.high[feature]):
             if isinstance(self._ask(self._between(feature, end, end)), Holds):
                 box.cells[present], box.low[feature], box.high[feature] = True, end, end
                 return True
@@ -174,7 +174,7 @@ class GrowingRule:
             return limit
         if not 0 < sign * (sentinel - start) <= sign * (limit - start):
             return limit
-        whole = bool(self.case.domain.whole[feature])
+        whole = bool(self.case.region.whole[feature])
         return last_inside(sign * Fraction(sentinel), sign, start, strict=True, whole=whole)
 
 

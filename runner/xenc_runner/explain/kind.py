@@ -11,7 +11,7 @@ from xenc_runner.explain.request import Request
 from xenc_schemas.claim import Box, Question
 
 
-class Evidence(NamedTuple):
+class RequiredEvidence(NamedTuple):
     """What a certificate must show: that the claim `holds` over some boxes, and `fails` in others.
 
     `witnesses` are points already known to break it, which stand for further such boxes.
@@ -31,6 +31,6 @@ class Kind(NamedTuple):
     """
 
     find: Callable[[Case, Request], Finding]
-    evidence: Callable[[Case, Finding], Evidence]
+    evidence: Callable[[Case, Finding], RequiredEvidence]
     options: frozenset[str]
     has_mct: bool

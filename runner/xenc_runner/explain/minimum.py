@@ -99,7 +99,7 @@ def _additive_losses(case: Case) -> dict[Direction, list[Fraction]] | None:
     """By direction, what freeing each feature can cost, if those costs simply add up."""
     found = {}
     for atom in case.claim:
-        losses = case.family.scorer.losses(case.row, case.domain, atom.direction)
+        losses = case.family.scorer.losses(case.row, case.region, atom.direction)
         if losses is None:
             return None
         found[atom.direction] = losses

@@ -16,17 +16,17 @@ class Target(NamedTuple):
     claim: Claim
 
 
-class Step(NamedTuple):
+class PlanStep(NamedTuple):
     """One feature's new number or code, and the range in which it works."""
 
     number: float
     works: Range
 
 
-class Plan(NamedTuple):
+class RecoursePlan(NamedTuple):
     """Some `steps` by feature, whose ranges make up the `box`. All of that reaches the target."""
 
-    steps: Mapping[int, Step]
+    steps: Mapping[int, PlanStep]
     box: Box
     target: Target
     cost: float
@@ -37,5 +37,5 @@ class Recourse(NamedTuple):
     """The plans, cheapest first. There is a `Refute` for each, or one if there is no plan."""
 
     targets: Sequence[Target]
-    plans: Sequence[Plan]
+    plans: Sequence[RecoursePlan]
     refuters: Sequence[Refute]

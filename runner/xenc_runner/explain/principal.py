@@ -4,7 +4,7 @@ import numpy as np
 
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.finding import Finding
-from xenc_runner.explain.kind import Evidence, Kind
+from xenc_runner.explain.kind import Kind, RequiredEvidence
 from xenc_runner.explain.measuring import measurer_for
 from xenc_runner.explain.request import Request
 from xenc_runner.explain.subsets import Subset, SubsetSearch
@@ -62,9 +62,9 @@ def _search(search: SubsetSearch, candidates: list[int], request: Request) -> tu
     return subset, search.precision(subset) >= request.precision
 
 
-def evidence(case: Case, finding: Finding) -> Evidence:
+def evidence(case: Case, finding: Finding) -> RequiredEvidence:
     """Nothing is proved, so there is nothing to certify."""
-    return Evidence(holds=[])
+    return RequiredEvidence(holds=[])
 
 
 KIND = Kind(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from xenc_runner.core.budget import DEFAULT_EFFORT
 from xenc_runner.explain.reference import Reference
 from xenc_schemas.base import Value
-from xenc_schemas.result import Kind
+from xenc_schemas.result import KindName
 
 NAMED_ORDERS = ("auto", "column", "importance")
 
@@ -15,7 +15,7 @@ NAMED_ORDERS = ("auto", "column", "importance")
 class Request:
     """Features are given by position. docs/reference.md describes each option."""
 
-    kind: Kind = "abductive"
+    kind: KindName = "abductive"
     tau: float | None = None
     alpha: float | None = None
     confidence: float | None = None

@@ -16,14 +16,14 @@ from xenc_schemas.errors import UsageError
 from xenc_schemas.ranges import Range
 
 #: For each kept feature, its range, or None for the row's own value.
-Rule = Mapping[int, Range | None]
+KeptRanges = Mapping[int, Range | None]
 
 
-def kept_by(rule: Rule, count: int) -> Mask:
+def kept_by(rule: KeptRanges, count: int) -> Mask:
     return np.isin(np.arange(count), list(rule))
 
 
-def under_rule(case: Case, rule: Rule) -> Case:
+def under_rule(case: Case, rule: KeptRanges) -> Case:
     """The case in which kept features are held to the rule's ranges, which must hold the row."""
     ranges = {feature: own for feature, own in rule.items() if own is not None}
     if not ranges:
@@ -77,8 +77,8 @@ def range_of(case: Case, box: Box, feature: int) -> Range:
     low, high = float(box.low[feature]), float(box.high[feature])
     if not case.problem.body.continuous[feature] and not box.whole[feature]:
         held, own = grid.start[feature] + np.flatnonzero(cells[:-1]), case.numbers[feature]
-        if low > case.domain.low[feature]:
+        if low > case.region.low[feature]:
             low = inward(low, float(np.fmin(own, min(grid.high[held[0]], high))))
-        if high < case.domain.high[feature]:
+        if high < case.region.high[feature]:
             high = inward(high, float(np.fmax(own, max(grid.low[held[-1]], low))))
     return Range(low, high, missing=bool(cells[-1]))

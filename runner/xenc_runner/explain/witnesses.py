@@ -18,7 +18,7 @@ def nearest(case: Case, witness: Point, box: Box | None = None) -> Point:
     if numbers is not None:
         numbers = np.where(case.used, numbers, case.numbers)
     witness = Point(np.where(case.used, witness.cells, case.cells), numbers)
-    nearer = case.family.heuristics.approach(case.row, witness, box or case.domain, case.claim)
+    nearer = case.family.heuristics.approach(case.row, witness, box or case.region, case.claim)
     return nearer if case.breaks(nearer) else witness
 
 

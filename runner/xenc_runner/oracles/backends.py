@@ -22,7 +22,7 @@ from xenc_runner.oracles.command import FILE
 from xenc_schemas.errors import SolverError
 
 ENTRY_POINTS = "xenc.oracles"
-Words = tuple[str, ...]
+CommandWords = tuple[str, ...]
 
 
 class Driver(NamedTuple):
@@ -33,7 +33,7 @@ class Driver(NamedTuple):
     """
 
     target: str
-    arguments: Words = ()
+    arguments: CommandWords = ()
     forkable: bool = True
 
     def construct(self, problem: Problem) -> Oracle:
@@ -51,7 +51,7 @@ class Backend(NamedTuple):
     format: Format
     exact: bool
     install: str
-    command: Callable[[], Words | None]
+    command: Callable[[], CommandWords | None]
     driver: Callable[[], Driver | None] | None = None
     version: Callable[[], str | None] = lambda: "installed"
 
@@ -74,18 +74,18 @@ def package_version(distribution: str) -> str | None:
         return None
 
 
-def _executable(name: str, *arguments: str) -> Words | None:
+def _executable(name: str, *arguments: str) -> CommandWords | None:
     path = shutil.which(name, path=sysconfig.get_path("scripts")) or shutil.which(name)
     return (path, *arguments) if path else None
 
 
-def _library(name: str, module: str) -> Words | None:
+def _library(name: str, module: str) -> CommandWords | None:
     if importlib.util.find_spec(module) is None:
         return None
     return sys.executable, "-P", "-m", "xenc_runner.oracles.libraries", name, FILE
 
 
-def _cvc5_command() -> Words | None:
+def _cvc5_command() -> CommandWords | None:
     return _executable("cvc5", "--incremental", "--strict-parsing", FILE) or _library(
         "cvc5", "cvc5"
     )
@@ -97,7 +97,7 @@ def _mathsat_driver() -> Driver | None:
     return _piped("mathsat", "-input=smt2") if shutil.which("mathsat") else None
 
 
-def _cbc_command() -> Words | None:
+def _cbc_command() -> CommandWords | None:
     from xenc_runner.oracles.pulp import cbc  # PuLP is slow to import
 
     solver = cbc()

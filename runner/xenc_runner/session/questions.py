@@ -19,7 +19,7 @@ from xenc_runner.explain.minimum import frontier
 from xenc_runner.explain.orders import order_for
 from xenc_runner.explain.recourse.exporting import recourse_query
 from xenc_runner.explain.request import Request
-from xenc_runner.explain.rules import Rule, kept_by, under_rule
+from xenc_runner.explain.rules import KeptRanges, kept_by, under_rule
 from xenc_runner.session.engine import Engine
 from xenc_runner.session.rows import Rows
 from xenc_runner.session.workspace import Workspace
@@ -41,7 +41,7 @@ class RowQuestions:
             raise UsageError(f"row {self.scored.rows.positions[0]}: {self.scored.faults[0]}")
         return workspace.case(self.scored, 0, self.request)
 
-    def check(self, rule: Rule, *, repair: bool) -> Explanation:
+    def check(self, rule: KeptRanges, *, repair: bool) -> Explanation:
         with self.engine.workspace() as workspace:
             try:
                 case = under_rule(self.case(workspace), rule)
@@ -104,7 +104,7 @@ class RowQuestions:
             except (claims.Infeasible, SolverError) as cause:
                 yield self.recorder.failure(0, self.request, cause)
 
-    def query(self, rule: Rule, ask: Ask, rival: object, side: str | None) -> Query:
+    def query(self, rule: KeptRanges, ask: Ask, rival: object, side: str | None) -> Query:
         """The question for a solver file. A `rival` or a `side` picks one of its inequalities."""
         with self.engine.workspace() as workspace:
             try:

@@ -116,10 +116,10 @@ class Recorder:
         if finding.immutable is not None:
             fields["terms"] = Terms(immutable=self.scored.names[finding.immutable].tolist())
         if finding.witness is not None:
-            box = finding.witness_box or case.domain
+            box = finding.witness_box or case.region
             point = self.scored.display.point(finding.witness, case.row, values, box)
             fields["witness"] = dict(zip(names, point, strict=True))
-        if case.domain is not problem.domain:
+        if case.region is not problem.domain:
             widened = outside(problem.grid, problem.domain, case.cells, case.numbers)
             fields["widened"] = self._names(widened) or None
         fields["limits"] = self.limits(case)

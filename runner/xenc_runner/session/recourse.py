@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from xenc_runner.explain.plans import Plan, Recourse
+from xenc_runner.explain.plans import Recourse, RecoursePlan
 from xenc_runner.explain.request import Request
 from xenc_runner.session.predictor import ScoredRows
 from xenc_schemas.base import Value
@@ -35,7 +35,7 @@ def recourse_fields(
     return fields
 
 
-def _alternative(scored: ScoredRows, values: list[Value], plan: Plan) -> Alternative:
+def _alternative(scored: ScoredRows, values: list[Value], plan: RecoursePlan) -> Alternative:
     names = scored.rows.names
     witness = dict(zip(names, values, strict=True))
     for feature, step in plan.steps.items():

@@ -95,7 +95,7 @@ class ChangeResolver:
             np.flatnonzero(moved).tolist() == sorted(features) and not changed(own, case.row).any()
         )
         require(same, "its features are not those that its counterfactual changes")
-        beyond = outside(changes.grid, case.domain, point.cells, point.numbers)
+        beyond = outside(changes.grid, case.region, point.cells, point.numbers)
         is_held = moved & self._immutable
         over = any((moved & quota.features).sum() > quota.most for quota in changes.quotas)
         require(

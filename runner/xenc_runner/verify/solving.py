@@ -234,7 +234,7 @@ class Resolver:
     ) -> list[str]:
         require(record.mct is None and record.confidence is None, "a contrastive record has no MCT")
         assert witness.numbers is not None
-        beyond = outside(self.problem.grid, case.domain, witness.cells, witness.numbers)
+        beyond = outside(self.problem.grid, case.region, witness.cells, witness.numbers)
         require(not beyond.any(), "its counterfactual is outside the domain")
         require(case.breaks(witness), "its counterfactual does not overturn the claim")
         if record.status != "proved":

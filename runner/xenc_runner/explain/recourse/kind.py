@@ -8,8 +8,8 @@ import numpy as np
 from xenc_encoder.changes import Quota
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.finding import Finding
-from xenc_runner.explain.kind import Evidence, Kind
-from xenc_runner.explain.plans import Plan, Recourse
+from xenc_runner.explain.kind import Kind, RequiredEvidence
+from xenc_runner.explain.plans import Recourse, RecoursePlan
 from xenc_runner.explain.recourse.steps import plan_of
 from xenc_runner.explain.recourse.terms import changes_of, targets_of
 from xenc_runner.explain.request import Request
@@ -19,7 +19,7 @@ from xenc_schemas.claim import Question
 def find(case: Case, request: Request) -> Finding:
     targets, changes = targets_of(case, request), changes_of(case, request)
     claims, features = [target.claim for target in targets], np.arange(len(case.cells))
-    plans: list[Plan] = []
+    plans: list[RecoursePlan] = []
     refuters = []
     while True:
         found = case.family.cheapest(case.referee, changes, claims, case.budget)
@@ -47,11 +47,11 @@ def find(case: Case, request: Request) -> Finding:
     return finding.after(found.unknown)
 
 
-def evidence(case: Case, finding: Finding) -> Evidence:
+def evidence(case: Case, finding: Finding) -> RequiredEvidence:
     """Each plan's box reaches its target, and nothing cheaper reaches any."""
     assert finding.recourse is not None
     reached = [Question(plan.box, plan.target.claim) for plan in finding.recourse.plans]
-    return Evidence(holds=[], other_claims=reached, refuters=finding.recourse.refuters)
+    return RequiredEvidence(holds=[], other_claims=reached, refuters=finding.recourse.refuters)
 
 
 OPTIONS = frozenset({"immutable", "costs", "max_changes", "target", "slack", "count"})

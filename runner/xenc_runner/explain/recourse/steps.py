@@ -11,7 +11,7 @@ from xenc_runner.core.cheapest import Cheapest
 from xenc_runner.core.point import Point, changed
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.inflated import GrowingRule
-from xenc_runner.explain.plans import Plan, Step, Target
+from xenc_runner.explain.plans import PlanStep, RecoursePlan, Target
 from xenc_runner.explain.regions import listed_range
 from xenc_schemas.claim import Box, Question
 from xenc_schemas.ranges import Range
@@ -21,7 +21,7 @@ from xenc_schemas.ranges import Range
 _REACH = 1e-3
 
 
-def plan_of(case: Case, changes: Changes, found: Cheapest, target: Target) -> Plan:
+def plan_of(case: Case, changes: Changes, found: Cheapest, target: Target) -> RecoursePlan:
     point = found.point
     assert point is not None and point.numbers is not None
     features = np.flatnonzero(changed(point, case.row))
@@ -38,7 +38,7 @@ def plan_of(case: Case, changes: Changes, found: Cheapest, target: Target) -> Pl
             box = changes.grid.narrow(box, feature, step.works.low, step.works.high, missing=False)
     numbers = np.array([step.number for step in steps.values()])
     cost = math.fsum(changes.costs_of(features, numbers))
-    return Plan(steps, box, target, cost, min(found.lower_bound, cost))
+    return RecoursePlan(steps, box, target, cost, min(found.lower_bound, cost))
 
 
 def _onward(changes: Changes, point: Point, features: list[int]) -> Box:
@@ -60,14 +60,14 @@ def _onward(changes: Changes, point: Point, features: list[int]) -> Box:
     return Box(cells, low, high, region.whole)
 
 
-def _step(case: Case, changes: Changes, box: Box, feature: int) -> Step:
+def _step(case: Case, changes: Changes, box: Box, feature: int) -> PlanStep:
     """`case` is at the cheapest point, and `box` is proved around it."""
     cheapest = case.numbers.item(feature)
     if changes.grid.categorical[feature] or math.isnan(cheapest):
-        return Step(cheapest, listed_range(case.problem, box, feature))
+        return PlanStep(cheapest, listed_range(case.problem, box, feature))
     low, high = box.low.item(feature), box.high.item(feature)
     if box.whole[feature] or feature in changes.listed:
-        return Step(cheapest, Range(low, high))
+        return PlanStep(cheapest, Range(low, high))
 
     width, region = np.nan_to_num(changes.widths.item(feature)), changes.region
     reach = float(width) * (_REACH / 2 if case.problem.body.continuous[feature] else _REACH)
@@ -76,7 +76,7 @@ def _step(case: Case, changes: Changes, box: Box, feature: int) -> Step:
     top = high if high == region.high[feature] else last
     if not changes.measured[feature]:
         number = shortest_between(*sorted((first, last), key=abs))
-        return Step(number, Range(_end(bottom, number, reach), _end(top, number, reach)))
+        return PlanStep(number, Range(_end(bottom, number, reach), _end(top, number, reach)))
 
     rises = cheapest > changes.numbers[feature]
     near, far, edge = (first, top, high) if rises else (last, bottom, low)
@@ -90,7 +90,7 @@ def _step(case: Case, changes: Changes, box: Box, feature: int) -> Step:
         overshot = changes.overshot(np.array([feature]), np.array([cheapest])).item()
     if edge != at_end[feature]:
         far = _end(far, overshot, reach) if sign * far > sign * overshot else overshot
-    return Step(number, Range(min(number, far), max(number, far)))
+    return PlanStep(number, Range(min(number, far), max(number, far)))
 
 
 def _end(edge: float, inner: float, reach: float) -> float:

@@ -31,7 +31,7 @@ def slack_of(scorer: LinearScorer, group: RowGroup) -> Slack:
     losses, rooms = [], []
     for direction in bounds[id(group.claims[0])]:
         own = scorer.contributions(group.cells, group.numbers, direction)
-        corner = scorer.corner(group.domain, direction)
+        corner = scorer.corner(group.region, direction)
         losses.append(own - corner.contributions)
         needed = [bounds[id(claim)][direction] for claim in group.claims]
         rooms.append(own.sum(axis=1) + corner.bias - needed)
@@ -71,7 +71,7 @@ class _ProvedDeletions(Deletions):
         self.complete, self.proved = guessed.complete, guessed.complete.copy()
         self._least: dict[Direction, list[Fraction]] = {}
         for direction in measured:
-            corner = scorer.corner(group.domain, direction)
+            corner = scorer.corner(group.region, direction)
             cells = np.where(self.kept, group.cells, corner.cells)
             numbers = np.where(self.kept, group.numbers, corner.numbers)
             self._least[direction] = scorer.values(cells, numbers, direction)

@@ -43,7 +43,7 @@ class LinearHeuristics(Heuristics):
     def guess(self, group: RowGroup, orders: Ints, budget: Budget, *, witnesses: bool) -> Deletions:
         return deletions(self.scorer, group, orders)
 
-    def approach(self, row: Point, witness: Point, domain: Box, claim: Claim) -> Point:
+    def approach(self, row: Point, witness: Point, region: Box, claim: Claim) -> Point:
         assert row.numbers is not None and witness.numbers is not None
         atom = next(atom for atom in claim if self.scorer.breaks(witness, atom))
         point = Point(witness.cells.copy(), numbers := witness.numbers.copy())
@@ -66,31 +66,31 @@ class LinearHeuristics(Heuristics):
                 far = self.scorer.factor(index, numbers[index])
                 if self.scorer.grid.features[index].formula:
                     factor = _last_breaking(atom, value, slope, far, whole=False)
-                    nearer = self._number_at(index, factor, numbers[index], own[index], domain)
+                    nearer = self._number_at(index, factor, numbers[index], own[index], region)
                 else:
-                    nearer = _last_breaking(atom, value, slope, far, domain.whole[index])
-                nearer = self._admissible(index, nearer, numbers[index], domain)
+                    nearer = _last_breaking(atom, value, slope, far, region.whole[index])
+                nearer = self._admissible(index, nearer, numbers[index], region)
                 value += slope * (Fraction(self.scorer.factor(index, nearer)) - Fraction(far))
                 numbers[index] = nearer
         return point
 
-    def _number_at(self, index: int, factor: float, far: float, own: float, domain: Box) -> float:
+    def _number_at(self, index: int, factor: float, far: float, own: float, region: Box) -> float:
         """A short number near the row's `own`, whose factor is still on the side of `far`'s."""
         sign = 1 if far > own else -1
         reached = Atom(UP, sign * Fraction(factor))
         last = self.scorer.last_number(index, reached, sign, float(far), float(own))
-        if domain.whole[index]:
+        if region.whole[index]:
             return float(math.ceil(last) if sign > 0 else math.floor(last))
         low, high = sorted((last, float(far)))
         beyond = last + sign * 5e-5 * max(abs(last), abs(last - own))
         return shortest_between(last, min(max(beyond, low), high))
 
-    def _admissible(self, index: int, near: float, far: float, domain: Box) -> float:
+    def _admissible(self, index: int, near: float, far: float, region: Box) -> float:
         """The first number from `near` to `far` that the domain lists and that is no sentinel."""
         model = self.scorer.problem.model
         feature = model.features[index]
         listed = model.domain.get(feature.name, Limits()).categories
-        step = math.copysign(1 if domain.whole[index] else max(abs(near), 1) * 1e-6, far - near)
+        step = math.copysign(1 if region.whole[index] else max(abs(near), 1) * 1e-6, far - near)
         options = [near, near + step] if listed is None else [*map(float, listed)]
         between = [
             x for x in options if min(near, far) <= x <= max(near, far) and x != feature.sentinel

@@ -52,8 +52,8 @@ class TreeDeletions(Deletions):
         self._measured = tuple(measured) if search.leaves.is_exact else ()
         self._objectives = search.objectives(group.claims[0][0].direction)
         targets = group_targets(search, group, self._measured)
-        self._rows = kernels.Rows(
-            domain=group.domain.cells,
+        self._rows = kernels.DeletionRows(
+            region=group.region.cells,
             cells=group.cells,
             orders=orders,
             targets=targets,

@@ -40,8 +40,8 @@ class TreeHeuristics(Heuristics):
         if self._prepared:
             return
         self._prepared, grid = True, self.problem.grid
-        only_row = grid.fix(group.domain, row.cells, group.numbers[0], self.search.forest.used)
-        trivial = group._replace(domain=only_row)
+        only_row = grid.fix(group.region, row.cells, group.numbers[0], self.search.forest.used)
+        trivial = group._replace(region=only_row)
         self.guess(trivial, self.orders(trivial), Budget(), witnesses=False)
         self.lowest(only_row, claim[0].direction, row, Budget())
         self.approach(row, row, only_row, claim)
@@ -58,7 +58,7 @@ class TreeHeuristics(Heuristics):
             return tried[:count]
         times = len(self._named_orders)
         cells = np.concatenate([group.cells] * times)
-        repeated = RowGroup(cells, group.numbers, group.domain, [*group.claims] * times)
+        repeated = RowGroup(cells, group.numbers, group.region, [*group.claims] * times)
         trials = TreeDeletions(self.search, self.scorer, repeated, tried, search_work=_TRIAL_WORK)
         sizes = trials.advance(Budget(deadline)).kept.sum(axis=1).reshape(times, count)
         shortest: Ints = tried.take(sizes.argmin(axis=0) * count + np.arange(count), axis=0)
@@ -66,7 +66,7 @@ class TreeHeuristics(Heuristics):
 
     def _put_least_harmful_first(self, group: RowGroup, orders: Ints, deadline: float) -> None:
         local = self.search.objectives(group.claims[0][0].direction).local
-        rows = (group.domain.cells, group.cells, group_targets(self.search, group), orders)
+        rows = (group.region.cells, group.cells, group_targets(self.search, group), orders)
         progress, done = np.zeros(1, ORDERING), False
         while not done and time.monotonic() < deadline:
             work = slice_work(deadline)
@@ -78,9 +78,9 @@ class TreeHeuristics(Heuristics):
         )
         return deletions.advance(budget)
 
-    def approach(self, row: Point, witness: Point, domain: Box, claim: Claim) -> Point:
+    def approach(self, row: Point, witness: Point, region: Box, claim: Claim) -> Point:
         cells, local = witness.cells.copy(), self.search.objectives(claim[0].direction).local
-        approach(local, self.search.targets(claim), domain.cells, self._numeric, row.cells, cells)
+        approach(local, self.search.targets(claim), region.cells, self._numeric, row.cells, cells)
         return Point(cells)
 
     def reach(self, box: Box, claim: Claim, start: Point, feature: int, outward: Ints) -> int:

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 from xenc_runner.verify.checker import figures, regions, semantics
 from xenc_runner.verify.checker.families.interface import Family
-from xenc_runner.verify.checker.semantics import Box, Span, require
+from xenc_runner.verify.checker.semantics import Span, Spans, require
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Certificate, Proof, StatedAtom
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
@@ -21,7 +21,7 @@ def _spelling(name: str) -> str:
 
 
 class Evidence:
-    """`kept` are the positions of the record's features, and `domain` is the row's region.
+    """`kept` are the positions of the record's features, and `region` is the row's.
 
     That is the model's domain, widened to hold `row` and narrowed to the record's limits.
     `claim` has the certificate's atoms and those of the predicted class.
@@ -31,7 +31,7 @@ class Evidence:
         self,
         model: Model,
         family: Family,
-        domain: Box,
+        domain: Spans,
         record: Explanation,
         certificate: Certificate,
     ) -> None:
@@ -41,7 +41,7 @@ class Evidence:
         self.kept = [self.names.index(name) for name in record.features]
         self.row = self.point(certificate.row)
         self._widened = [*map(semantics.widened, model.features, domain, self.row)]
-        self.domain = [self._narrowed(index, name) for index, name in enumerate(self.names)]
+        self.region = [self._narrowed(index, name) for index, name in enumerate(self.names)]
         self._groups = [[*map(self.names.index, group)] for group in record.together or ()]
         self.outcome = self.outcome_of(record.prediction)
         self.models_domain = domain
@@ -83,12 +83,12 @@ class Evidence:
         require(known and stated.plus != stated.minus, "an atom names no output")
         return Atom(direction, Fraction(stated.bound), stated.strict, stated.library)
 
-    def _witness(self, cells: list[int]) -> Box:
+    def _witness(self, cells: list[int]) -> Spans:
         for feature, cell in zip(self.features, cells, strict=True):
             require(0 <= cell < feature.cell_count, "a witness is in no cell")
         return [Span(1 << cell) for cell in cells]
 
-    def point(self, values: Sequence[Value]) -> Box:
+    def point(self, values: Sequence[Value]) -> Spans:
         spans = []
         for feature, value in zip(self.features, values, strict=True):
             span = self.family.point(feature, value)
@@ -153,9 +153,9 @@ class Evidence:
             require(set(decided) <= set(self._class_atoms), "its claim has another class")
         require(self.family.meets(self.row, self.claim), "the row itself misses the claim")
 
-    def held(self, features: Sequence[int]) -> Box:
-        """The domain with these features held to the row's values."""
-        box = list(self.domain)
+    def held(self, features: Sequence[int]) -> Spans:
+        """The region with these features held to the row's values."""
+        box = list(self.region)
         for feature in features:
             box[feature] = self.row[feature]
         return box
@@ -169,25 +169,25 @@ class Evidence:
                 found.append(group)
         return found
 
-    def freed(self, box: Box, features: Sequence[int]) -> Box:
+    def freed(self, box: Spans, features: Sequence[int]) -> Spans:
         """The box with these features free in the row's region."""
         box = list(box)
         for feature in features:
-            box[feature] = self.domain[feature]
+            box[feature] = self.region[feature]
         return box
 
-    def check_holds(self, box: Box, proofs: list[Proof]) -> list[Atom]:
+    def check_holds(self, box: Spans, proofs: list[Proof]) -> list[Atom]:
         """Check that the claim holds over a box. Returns the atoms that the proofs show."""
         pairs = [(self.atom(proof.atom), proof) for proof in proofs]
         self.family.check_holds(box, self.claim, pairs)
         return [atom for atom, _ in pairs]
 
-    def breaks(self, box: Box) -> bool:
+    def breaks(self, box: Spans) -> bool:
         """Whether some point of a box is shown to break the claim."""
         probes = self.family.probes(box, self._witnesses)
         return any(not self.family.meets(probe, self.claim) for probe in probes)
 
-    def lowest(self, box: Box, direction: Direction, proved: list[Atom]) -> Fraction:
+    def lowest(self, box: Spans, direction: Direction, proved: list[Atom]) -> Fraction:
         """A box's least score: some point has it, and a proof shows that none is under it."""
         probes = self.family.probes(box, self._witnesses)
         reached = [self.family.least(probe, direction) for probe in probes]

@@ -12,7 +12,7 @@ from xenc_schemas.model import Decision, Model
 from xenc_schemas.result import Explanation
 
 #: The least score in each measured direction.
-Least = dict[Direction, Fraction]
+LeastByDirection = dict[Direction, Fraction]
 
 _REGRESSION_LINKS: dict[str, Callable[[float], float]] = {
     "none": float,
@@ -40,7 +40,7 @@ def measured(decision: Decision, outcome: int) -> list[Direction]:
     return directions
 
 
-def probability(decision: Decision, least: Least) -> float:
+def probability(decision: Decision, least: LeastByDirection) -> float:
     """The least probability of the class, given its least scores."""
     two_sided = UP in least and DOWN in least
     require(decision.link != "none" and not two_sided, "there is no probability")
@@ -60,7 +60,11 @@ def probability(decision: Decision, least: Least) -> float:
 
 
 def check_row(
-    decision: Decision, record: Explanation, scores: list[float], library: float, own: Least
+    decision: Decision,
+    record: Explanation,
+    scores: list[float],
+    library: float,
+    own: LeastByDirection,
 ) -> None:
     """`scores` are exact, `library` is the library's first, and `own` is by measured direction."""
     stated = record.score if isinstance(record.score, list) else [record.score]
@@ -86,7 +90,7 @@ def _rounded_down(number: Fraction) -> float:
     return nearest if nearest <= number else math.nextafter(nearest, -math.inf)
 
 
-def worst_score(decision: Decision, least: Least) -> float | list[float]:
+def worst_score(decision: Decision, least: LeastByDirection) -> float | list[float]:
     """The worst score, rounded to the safe side."""
     if decision.task == "multiclass":
         leads = [lead for direction, lead in least.items() if direction.minus is not None]
@@ -97,7 +101,9 @@ def worst_score(decision: Decision, least: Least) -> float | list[float]:
     return [_rounded_down(least[UP]), highest] if UP in least else highest
 
 
-def check_guarantee(model: Model, family: Family, record: Explanation, least: Least) -> None:
+def check_guarantee(
+    model: Model, family: Family, record: Explanation, least: LeastByDirection
+) -> None:
     decision = model.decision
     require(record.mct == worst_score(decision, least), "its MCT is not the one proved")
     if record.confidence is None:

@@ -41,10 +41,10 @@ class Span(NamedTuple):
 
 
 #: A span for each feature. A point is a box whose spans hold one value each.
-Box = list[Span]
+Spans = list[Span]
 
 
-def with_span(box: Box, feature: int, span: Span) -> Box:
+def with_span(box: Spans, feature: int, span: Span) -> Spans:
     return [*box[:feature], span, *box[feature + 1 :]]
 
 
@@ -166,7 +166,7 @@ def widened(feature: Feature, span: Span, own: Span) -> Span:
     return Span(cells, low, high, whole)
 
 
-def holds_point(features: list[Feature], box: Box, own: Box) -> bool:
+def holds_point(features: list[Feature], box: Spans, own: Spans) -> bool:
     return [*map(widened, features, box, own)] == box
 
 

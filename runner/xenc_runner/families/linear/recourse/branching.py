@@ -17,7 +17,7 @@ from xenc_runner.core.answers import Unknown
 from xenc_runner.core.budget import WORK_OF_AN_EFFORT, Budget
 from xenc_runner.core.cheapest import Cheapest
 from xenc_runner.core.point import Point
-from xenc_runner.families.linear.recourse.options import Options, Pieces
+from xenc_runner.families.linear.recourse.options import ChangeOptions, Pieces
 from xenc_runner.families.linear.recourse.relaxation import CURVE_TOLERANCE, Mixture, Relaxation
 from xenc_runner.families.linear.scorer import LinearScorer
 from xenc_schemas.base import Floats
@@ -72,7 +72,7 @@ class _Tree:
 
     def __init__(self, scorer: LinearScorer, changes: Changes, claim: Claim, target: int) -> None:
         self.scorer, self.changes, self.claim, self.target = scorer, changes, claim, target
-        self.options = Options(scorer, changes, claim)
+        self.options = ChangeOptions(scorer, changes, claim)
         self.relaxation, self.pieces = Relaxation(self.options), self.options.pieces()
         self.features = np.arange(len(changes.cells))
         everything = np.full(len(self.features), np.inf)

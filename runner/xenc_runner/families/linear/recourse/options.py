@@ -44,7 +44,7 @@ class Outcomes(NamedTuple):
     counts: Floats
 
 
-class Options:
+class ChangeOptions:
     """`needs` has, by atom, what the gains must add up to. `own` is the row's keys."""
 
     def __init__(self, scorer: LinearScorer, changes: Changes, claim: Claim) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import highspy
 import numpy as np
 
-from xenc_runner.families.linear.recourse.options import Options, Outcomes, Pieces
+from xenc_runner.families.linear.recourse.options import ChangeOptions, Outcomes, Pieces
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.errors import SolverError
 
@@ -44,7 +44,7 @@ class Mixture(NamedTuple):
 
 
 class Relaxation:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: ChangeOptions) -> None:
         self.options, self.columns_solved = options, 0
         self.looseness = np.zeros(len(options.own))
         self._most = np.array([quota.most for quota in options.changes.quotas], dtype=float)

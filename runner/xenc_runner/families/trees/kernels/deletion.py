@@ -54,14 +54,14 @@ PROGRESS = np.dtype(
 RESULT = np.dtype(record_type("i8", "status", "units", "fraction"))
 
 
-class Rows(NamedTuple):
-    """Each field but the domain has one entry a row.
+class DeletionRows(NamedTuple):
+    """Each field but the region has one entry a row.
 
     `results` has one for each of a row's targets, and `lowest` the point of each MEASURED one.
     `witnesses` has, for each row, either no entries or one point for each kept feature.
     """
 
-    domain: Array
+    region: Array
     cells: Array
     orders: Array
     targets: Array
@@ -75,7 +75,7 @@ class Rows(NamedTuple):
 class Deletion(NamedTuple):
     """One row's part of the above."""
 
-    domain: Array
+    region: Array
     row: Array
     order: Array
     targets: Array
@@ -90,7 +90,7 @@ class Deletion(NamedTuple):
 def delete_features(
     search: Search,
     local: LocalSearch,
-    rows: Rows,
+    rows: DeletionRows,
     first: int,
     end: int,
     measuring: bool,
@@ -106,7 +106,7 @@ def delete_features(
     for index in range(first, end):
         progress = rows.progress[index]
         deletion = Deletion(
-            rows.domain, rows.cells[index], rows.orders[index], rows.targets[index],
+            rows.region, rows.cells[index], rows.orders[index], rows.targets[index],
             rows.kept[index], rows.witnesses[index], progress, rows.results[index],
             rows.lowest[index],
         )  # fmt: skip
@@ -152,7 +152,7 @@ def _descend_dropped(local: LocalSearch, deletion: Deletion, target: Any) -> boo
             local.movable[count] = deletion.order[position]
             count += 1
     objective, movable = target.objective, local.movable[:count]
-    score = descend(local, objective, deletion.domain, movable, target.likely_below)
+    score = descend(local, objective, deletion.region, movable, target.likely_below)
     return is_witness(local.objectives, target, score, local.points[objective])
 
 
@@ -169,7 +169,7 @@ def _guess_next(local: LocalSearch, deletion: Deletion) -> None:
     deletion.kept[feature] = False
     for target in deletion.targets:
         objective, point = target.objective, local.points[target.objective]
-        cell, score = best_cell(local, objective, feature, deletion.domain)
+        cell, score = best_cell(local, objective, feature, deletion.region)
         if score == local.scores[objective]:
             continue
         copy(point, local.saved_point)
@@ -252,7 +252,7 @@ def _allow_free_features(search: Search, local: LocalSearch, deletion: Deletion)
     for feature in range(len(deletion.row)):
         is_free = not deletion.kept[feature]
         for cell in range(cell_start[feature], cell_start[feature + 1]):
-            allowed[cell] = deletion.domain[cell] & is_free
+            allowed[cell] = deletion.region[cell] & is_free
         allowed[deletion.row[feature]] = True
 
 

@@ -22,7 +22,7 @@ MOST_LEAVES = 512
 _LEVELS = 2**16
 
 
-class Labels(NamedTuple):
+class LeafLabels(NamedTuple):
     """An output's sum is within `error` of its offset, plus `unit` times the sum of its labels."""
 
     of_leaf: Ints
@@ -31,7 +31,7 @@ class Labels(NamedTuple):
     error: float
 
 
-def label_leaves(forest: Forest) -> Labels | None:
+def label_leaves(forest: Forest) -> LeafLabels | None:
     """None if the forest does not suit labels."""
     sizes = np.diff(forest.order.tree_leaves)
     if forest.ensemble.width > 1 or not 0 < len(forest) < _LEVELS or sizes.max() > MOST_LEAVES:
@@ -52,7 +52,7 @@ def label_leaves(forest: Forest) -> Labels | None:
     misses = forest.extremes(np.abs(labels * unit - heights))[1]
     error = np.bincount(forest.outputs, misses, outputs).max()
     offsets = np.bincount(forest.outputs, least, outputs) + forest.ensemble.bias
-    return Labels(labels, unit, offsets.astype(float), float(error))
+    return LeafLabels(labels, unit, offsets.astype(float), float(error))
 
 
 @dataclass(frozen=True, eq=False)

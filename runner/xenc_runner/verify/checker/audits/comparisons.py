@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from xenc_runner.verify.checker.audits.pairs import Pair
 from xenc_runner.verify.checker.audits.steps import Obligation, StepChecker
-from xenc_runner.verify.checker.semantics import Box, class_atoms, require
+from xenc_runner.verify.checker.semantics import Spans, class_atoms, require
 from xenc_schemas.audit import Audit, AuditCertificate, Step
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
 from xenc_schemas.model import Decision
@@ -93,18 +93,18 @@ class Comparison:
         obligations = self._agreements() if self.of_classes else self._moves_at_most(self.most)
         self._check_all(obligations, certificate.holds)
 
-    def _move(self, point: Box) -> Fraction:
+    def _move(self, point: Spans) -> Fraction:
         first, second = (partial(side.family.least, side.box(point)) for side in self.pair.sides)
         moves = [-first(own) - second(other) for own, other in self._changes()]
         return max(abs(move) for move in moves) if self.halved else max(moves)
 
-    def breaks(self, point: Box) -> bool:
+    def breaks(self, point: Spans) -> bool:
         """The record's predictions for the point have been checked already."""
         if self.of_classes:
             return self.record.prediction != self.record.other_prediction
         return self._move(point) > self.most
 
-    def check_worst(self, certificate: AuditCertificate, peaks: list[Box]) -> bool:
+    def check_worst(self, certificate: AuditCertificate, peaks: list[Spans]) -> bool:
         """Check that a case reaches `worst`, and say whether none is shown to go further."""
         reached = max([Fraction(0), *map(self._move, peaks)])
         require(self.record.worst == float(reached), "no case is shown to reach its worst figure")

@@ -16,7 +16,7 @@ from xenc_runner.verify.checker.audits.joint_trees import (
 )
 from xenc_runner.verify.checker.audits.pairs import Pair, cells_in, numbers_in
 from xenc_runner.verify.checker.families.tree_scores import Trees
-from xenc_runner.verify.checker.semantics import Box
+from xenc_runner.verify.checker.semantics import Spans
 from xenc_schemas.claim import Direction
 from xenc_schemas.formula import evaluate
 from xenc_schemas.model import Decision, Ensemble
@@ -24,10 +24,10 @@ from xenc_schemas.model import Decision, Ensemble
 LEAF_BITS, MOST_MERGED = 40, 256
 
 #: The least that a feature adds in one cell, and the number at which its slopes give that.
-Least = tuple[Fraction, float]
+TermBound = tuple[Fraction, float]
 
 
-class Terms:
+class Additive:
     """The first model's score plus `factor` times the second's, without their trees."""
 
     def __init__(self, pair: Pair, directions: Sequence[Direction], factor: Fraction) -> None:
@@ -55,7 +55,7 @@ class Terms:
         places += [place for place, slopes in self.slopes.items() if any(slopes.values())]
         self.features = sorted({feature for feature, _ in places})
 
-    def options(self, box: Box) -> dict[int, dict[int, Least]]:
+    def options(self, box: Spans) -> dict[int, dict[int, TermBound]]:
         return {
             feature: {
                 cell: self._least(box, feature, cell) for cell in cells_in(box[feature].cells)
@@ -63,7 +63,7 @@ class Terms:
             for feature in self.features
         }
 
-    def _least(self, box: Box, feature: int, cell: int) -> Least:
+    def _least(self, box: Spans, feature: int, cell: int) -> TermBound:
         total, number = self.constants[feature, cell], 0.0
         for formula, weight in self.slopes[feature, cell].items():
             if weight:
@@ -74,7 +74,7 @@ class Terms:
                 total, number = total + min(values), low if values[0] <= values[1] else high
         return total, number
 
-    def climbing(self, options: dict[int, dict[int, Least]]) -> dict[tuple[int, int], Fraction]:
+    def climbing(self, options: dict[int, dict[int, TermBound]]) -> dict[tuple[int, int], Fraction]:
         """What the ladder's feature and its twin add, by their cells. All other terms cancel.
 
         In one cell their slopes are opposite. If their least values lie down the ladder, then no
@@ -89,7 +89,7 @@ class Terms:
                 found[before, after] = first + second if counts else Fraction(0)
         return found
 
-    def least(self, box: Box) -> Fraction:
+    def least(self, box: Spans) -> Fraction:
         options = self.options(box)
         if self.pair.ladder is not None and options:
             return self.bias + min(self.climbing(options).values())
@@ -109,7 +109,7 @@ class Difference:
         self.pair, self.directions = pair, directions
         self.sides = [JointTrees(side) for side in pair.sides]
         self.values = [own.values(d) for own, d in zip(self.sides, directions, strict=True)]
-        terms = Terms(pair, directions, Fraction(1))
+        terms = Additive(pair, directions, Fraction(1))
         options = terms.options(pair.region)
         ensembles = [side.ensemble for side in self.sides]
         self.divisor = math.lcm(*(ensemble.divisor for ensemble in ensembles))
@@ -175,7 +175,7 @@ class Difference:
             second.copy(other, cells, self._leaves(1, handed)),
         )
 
-    def _from_terms(self, terms: Terms, options: dict[int, dict[int, Least]]) -> list[Tree]:
+    def _from_terms(self, terms: Additive, options: dict[int, dict[int, TermBound]]) -> list[Tree]:
         if self.pair.ladder is None or not options:
             return [
                 by_cell(feature, {cell: least // self.unit for cell, (least, _) in cells.items()})
@@ -200,7 +200,7 @@ def parting_trees(pair: Pair) -> list[Tree]:
         return [1]
     for output in range(len(pair.first.model.body.bias)):
         directions = Direction(output, None), Direction(None, output)
-        if Terms(pair, directions, Fraction(1)).features:
+        if Additive(pair, directions, Fraction(1)).features:
             return [1]
 
     def equal(leaf: int, other: int) -> bool:

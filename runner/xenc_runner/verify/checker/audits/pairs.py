@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from xenc_runner.verify.checker import semantics
 from xenc_runner.verify.checker.families import family_of
-from xenc_runner.verify.checker.semantics import Box, Span, missing_cell, require
+from xenc_runner.verify.checker.semantics import Span, Spans, missing_cell, require
 from xenc_schemas.audit import Property
 from xenc_schemas.base import Value
 from xenc_schemas.domain import Limits
@@ -99,7 +99,7 @@ class Side:
             return None
         return [float(number) for number in limits.categories]
 
-    def narrow(self, region: Box, when: dict[str, Range]) -> None:
+    def narrow(self, region: Spans, when: dict[str, Range]) -> None:
         """Hold a joint box to the model's domain and to some conditions on its features."""
         for own, column, cell_of in zip(
             self.model.features, self.columns, self.cell_of, strict=True
@@ -132,7 +132,7 @@ class Side:
             return span
         return span._replace(cells=span.cells & ~missing_cell(own))
 
-    def box(self, joint: Box) -> Box:
+    def box(self, joint: Spans) -> Spans:
         """The least box of the model's own that holds every input from a joint box."""
         found = []
         for own, column, cell_of in zip(
@@ -204,7 +204,7 @@ class Pair:
         cells = (semantics.point(own, label).cells.bit_length() - 1 for label in order or ())
         return list(dict.fromkeys(cells))
 
-    def point(self, values: Sequence[Value]) -> Box:
+    def point(self, values: Sequence[Value]) -> Spans:
         """The joint box of one case, which must lie in the region and not go down the ladder."""
         sources = [*range(len(self.first.columns)), *self.twins]
         found = []

@@ -6,7 +6,7 @@ from fractions import Fraction
 from xenc_runner.verify.checker import figures
 from xenc_runner.verify.checker.audits.pairs import Pair
 from xenc_runner.verify.checker.audits.steps import Obligation, StepChecker
-from xenc_runner.verify.checker.semantics import Box, Undecided, class_atoms, require
+from xenc_runner.verify.checker.semantics import Spans, Undecided, class_atoms, require
 from xenc_schemas.audit import Audit, AuditCertificate, Step
 from xenc_schemas.certificate import atom_of
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
@@ -83,11 +83,11 @@ class Policy:
         reached = figures.probability(self.decision, least)
         return reached >= (self.asked.confidence or 0) - _PROBABILITY_ROUNDING
 
-    def _least(self, points: list[Box]) -> dict[Direction, Fraction]:
+    def _least(self, points: list[Spans]) -> dict[Direction, Fraction]:
         family, boxes = self.side.family, [self.side.box(point) for point in points]
         return {d: min(family.least(box, d) for box in boxes) for d in self.measured}
 
-    def breaks(self, point: Box) -> bool:
+    def breaks(self, point: Spans) -> bool:
         """The record's prediction for the point has been checked already."""
         if isinstance(self.record.prediction, float) and isinstance(self.asked.then, dict):
             return not self.allowed.low <= self.record.prediction <= self.allowed.high
@@ -98,7 +98,7 @@ class Policy:
         reached = figures.probability(self.decision, self._least([point]))
         return reached < self.asked.confidence + _PROBABILITY_ROUNDING
 
-    def check_worst(self, certificate: AuditCertificate, peaks: list[Box]) -> bool:
+    def check_worst(self, certificate: AuditCertificate, peaks: list[Spans]) -> bool:
         """Check that cases reach `worst`, and say whether none is shown to go further."""
         reached = figures.worst_score(self.decision, self._least(peaks))
         require(self.record.worst == reached, "no case is shown to reach its worst figure")

@@ -8,7 +8,7 @@ from xenc_runner.verify.checker import figures
 from xenc_runner.verify.checker.audits.comparisons import Comparison
 from xenc_runner.verify.checker.audits.pairs import Pair, Side
 from xenc_runner.verify.checker.audits.policies import Policy
-from xenc_runner.verify.checker.semantics import Box, Refusal, Undecided, class_atoms, require
+from xenc_runner.verify.checker.semantics import Refusal, Spans, Undecided, class_atoms, require
 from xenc_schemas.audit import Audit, AuditCertificate
 from xenc_schemas.base import Value
 from xenc_schemas.claim import Direction
@@ -79,7 +79,7 @@ def _check_case(pair: Pair, meaning: Comparison | Policy, record: Audit) -> None
 
 
 def _check_outcome(
-    side: Side, point: Box, prediction: Value, score: float | list[float] | None
+    side: Side, point: Spans, prediction: Value, score: float | list[float] | None
 ) -> None:
     decision, family, own = side.model.decision, side.family, side.box(point)
     if decision.task != "regression":

@@ -6,11 +6,11 @@ from fractions import Fraction
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
-from xenc_runner.verify.checker.audits.differences import Difference, Terms, parting_trees
+from xenc_runner.verify.checker.audits.differences import Additive, Difference, parting_trees
 from xenc_runner.verify.checker.audits.joint_trees import JointTrees, Tree, reaches_one
 from xenc_runner.verify.checker.audits.pairs import Pair, bounded
 from xenc_runner.verify.checker.families.tree_proofs import check_proof
-from xenc_runner.verify.checker.semantics import Box, require, run_of_cells, with_span
+from xenc_runner.verify.checker.semantics import Spans, require, run_of_cells, with_span
 from xenc_schemas.audit import Step
 from xenc_schemas.certificate import atom_of
 from xenc_schemas.claim import UP, Atom, Direction
@@ -62,7 +62,7 @@ class StepChecker:
                 self._close(obligation, box, step)
         require(not pending, "a branch of a tree is missing")
 
-    def _halves(self, box: Box, step: Step) -> list[Box]:
+    def _halves(self, box: Spans, step: Step) -> list[Spans]:
         index = -1 if step.feature is None else step.feature
         require(0 <= index < len(box), "a step names no feature")
         feature, span = self.pair.features[index], box[index]
@@ -81,7 +81,7 @@ class StepChecker:
             ]
         return [with_span(box, index, part) for part in parts]
 
-    def _close(self, obligation: Obligation, box: Box, step: Step) -> None:
+    def _close(self, obligation: Obligation, box: Spans, step: Step) -> None:
         cells = [span.cells for span in box]
         if step.rule == "same":
             parts = any(reaches_one(tree, cells) for tree in self._parting)
@@ -114,12 +114,12 @@ class StepChecker:
         enough = needed.admits(least) or (proved.strict and least == needed.bound)
         require(enough, "a sum is not shown to be large enough")
 
-    def _close_directly(self, obligation: Obligation, box: Box, factor: Fraction) -> None:
+    def _close_directly(self, obligation: Obligation, box: Spans, factor: Fraction) -> None:
         directions, cells = obligation.directions, [span.cells for span in box]
         require(
             factor == 1 or (factor > 0 and obligation.second), "a step's factor is out of range"
         )
-        least = Terms(self.pair, directions, factor).least(box)
+        least = Additive(self.pair, directions, factor).least(box)
         for side, direction, scale in zip(
             self.pair.sides, directions, (Fraction(1), factor), strict=True
         ):

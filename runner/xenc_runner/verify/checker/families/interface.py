@@ -4,7 +4,7 @@ from fractions import Fraction
 from typing import Protocol
 
 from xenc_runner.verify.checker.changes import Changes
-from xenc_runner.verify.checker.semantics import Box, Span
+from xenc_runner.verify.checker.semantics import Span, Spans
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import Atom, Direction
@@ -30,19 +30,19 @@ class Family(Protocol):
     def domain(self, feature: Feature, limits: Limits) -> Span:
         """What a free feature may be."""
 
-    def probes(self, box: Box, witnesses: list[Box]) -> list[Box]:
+    def probes(self, box: Spans, witnesses: list[Spans]) -> list[Spans]:
         """The probes inside a box, given a certificate's witnesses."""
 
-    def least(self, probe: Box, direction: Direction) -> Fraction:
+    def least(self, probe: Spans, direction: Direction) -> Fraction:
         """The least exact score in a probe."""
 
-    def meets(self, probe: Box, atoms: list[Atom]) -> bool:
+    def meets(self, probe: Spans, atoms: list[Atom]) -> bool:
         """Whether every point of a probe meets the atoms."""
 
-    def library_score(self, row: Box) -> float:
+    def library_score(self, row: Spans) -> float:
         """A point's first output, in the library's arithmetic."""
 
-    def check_holds(self, box: Box, claim: list[Atom], proofs: list[tuple[Atom, Proof]]) -> None:
+    def check_holds(self, box: Spans, claim: list[Atom], proofs: list[tuple[Atom, Proof]]) -> None:
         """Raises Refusal unless the claim, and each proof's own atom, hold over the box."""
 
     def check_none(self, changes: Changes, atoms: list[Atom], refutation: Refutation) -> None:

@@ -8,7 +8,7 @@ from itertools import accumulate
 from xenc_runner.verify.checker import semantics
 from xenc_runner.verify.checker.changes import Changes
 from xenc_runner.verify.checker.families.linear_refutations import Refuter
-from xenc_runner.verify.checker.semantics import Box, Span, missing_cell, require
+from xenc_runner.verify.checker.semantics import Span, Spans, missing_cell, require
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import UP, Atom, Direction
@@ -63,10 +63,10 @@ class LinearFamily:
         numbers = semantics.cells_between(feature, low, high, whole)
         return Span(numbers | missing_cell(feature), low, high, whole)
 
-    def probes(self, box: Box, witnesses: list[Box]) -> list[Box]:
+    def probes(self, box: Spans, witnesses: list[Spans]) -> list[Spans]:
         return [box]
 
-    def least(self, probe: Box, direction: Direction) -> Fraction:
+    def least(self, probe: Spans, direction: Direction) -> Fraction:
         total = _along(self.linear.bias, direction)
         for feature, span in enumerate(probe):
             total += self._least_term(feature, span, direction)
@@ -85,13 +85,13 @@ class LinearFamily:
                 terms[cell] += _along(linear.constants[self.first_cells[feature] + cell], direction)
         return min(terms.values())
 
-    def meets(self, probe: Box, atoms: list[Atom]) -> bool:
+    def meets(self, probe: Spans, atoms: list[Atom]) -> bool:
         return all(atom.admits(self.least(probe, atom.direction)) for atom in atoms)
 
-    def library_score(self, row: Box) -> float:
+    def library_score(self, row: Spans) -> float:
         return float(self.least(row, UP))
 
-    def check_holds(self, box: Box, claim: list[Atom], proofs: list[tuple[Atom, Proof]]) -> None:
+    def check_holds(self, box: Spans, claim: list[Atom], proofs: list[tuple[Atom, Proof]]) -> None:
         atoms = [*claim, *(atom for atom, _ in proofs)]
         require(self.meets(box, atoms), "a point that the reason covers breaks the claim")
 

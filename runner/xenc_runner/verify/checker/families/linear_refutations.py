@@ -19,7 +19,7 @@ from xenc_schemas.formula import evaluate, is_straight
 from xenc_schemas.limits import MAGNITUDE
 
 #: The least that a feature adds to a direction's score, over a span.
-Term = Callable[[int, Span, Direction], Fraction]
+LeastTerm = Callable[[int, Span, Direction], Fraction]
 _MOST_CUTS = 30_000
 
 
@@ -35,7 +35,7 @@ class Refuter:
     """`biases` has the constant part of each atom's score."""
 
     def __init__(
-        self, changes: Changes, atoms: list[Atom], biases: list[Fraction], term: Term
+        self, changes: Changes, atoms: list[Atom], biases: list[Fraction], term: LeastTerm
     ) -> None:
         self.changes, self.atoms, self.biases, self.term = changes, atoms, biases, term
         self._outcome = cache(self._new_outcome)

@@ -22,17 +22,17 @@ ROOT = -1
 _GAP_BYTES, _PRICE_BYTES = 4, 2
 
 #: A split's left edge, the edge that leads to it, its test, its feature and the cells going right.
-Split = tuple[int, int, int, int, int]
+SplitEdges = tuple[int, int, int, int, int]
 
 
-class Forest(NamedTuple):
+class EdgeForest(NamedTuple):
     """A score as a sum over edges. Split `s` has the edges `2s` (left) and `2s + 1` (right).
 
     `splits` are in pre-order. Every tree hangs from the edge ROOT, and a point's score is the sum
     of the `values` of ROOT and of the other edges that it takes.
     """
 
-    splits: list[Split]
+    splits: list[SplitEdges]
     values: dict[int, int]
 
 
@@ -54,7 +54,7 @@ def check_proof(trees: Trees, box: list[int], atom: Atom, proof: Proof) -> None:
     require(not pending, "a branch of the proof is missing")
 
 
-def forest_for(trees: Trees, atom: Atom, *, pure: bool) -> tuple[Forest, int]:
+def forest_for(trees: Trees, atom: Atom, *, pure: bool) -> tuple[EdgeForest, int]:
     """A forest, and the score from which the atom holds despite rounding."""
     needed, charge = trees.least_safe(atom), 0
     if pure:  # the leaves that can round pay the allowance, and the threshold does not
@@ -97,10 +97,10 @@ def _interleaved(planes: bytes, width: int) -> bytearray:
 
 
 @lru_cache(maxsize=32)
-def _whole_forest(trees: Trees, direction: Direction, charge: int) -> Forest:
+def _whole_forest(trees: Trees, direction: Direction, charge: int) -> EdgeForest:
     """The score along a direction, with each leaf that is not pure lowered by `charge`."""
     ensemble = trees.ensemble
-    splits: list[Split] = []
+    splits: list[SplitEdges] = []
     values = {ROOT: sum(sign * trees.bias_units[k] for k, sign in direction.terms())}
     for root, first_output in zip(ensemble.roots, ensemble.outputs, strict=True):
         own_outputs = range(first_output, first_output + ensemble.width)
@@ -122,12 +122,12 @@ def _whole_forest(trees: Trees, direction: Direction, charge: int) -> Forest:
                 values[above] += sign * trees.leaf_units[leaf * trees.width + column]
             if charge and not trees.is_pure(leaf):
                 values[above] -= charge
-    return Forest(splits, values)
+    return EdgeForest(splits, values)
 
 
-def restricted(forest: Forest, cells: list[int]) -> Forest:
+def restricted(forest: EdgeForest, cells: list[int]) -> EdgeForest:
     """The same scores over the box, without the splits that it decides or cannot reach."""
-    splits: list[Split] = []
+    splits: list[SplitEdges] = []
     before, values = forest.values, {ROOT: forest.values[ROOT]}
     merged_into = {ROOT: ROOT}  # for each edge that the box reaches, the one that now stands for it
     for left, above, test, feature, right_cells in forest.splits:
@@ -143,11 +143,11 @@ def restricted(forest: Forest, cells: list[int]) -> Forest:
             taken = right if going_right else left
             merged_into[taken] = parent
             values[parent] += before[taken]
-    return Forest(splits, values)
+    return EdgeForest(splits, values)
 
 
 def _reaches(
-    trees: Trees, forest: Forest, cells: list[int], prices: dict[int, int], needed: int
+    trees: Trees, forest: EdgeForest, cells: list[int], prices: dict[int, int], needed: int
 ) -> bool:
     """Whether the bound is enough, on the leaves as they are or taken down to whole numbers."""
     bound = _bound(trees, forest, cells, prices)
@@ -157,20 +157,20 @@ def _reaches(
     return _next_possible(lowered, _bound(trees, lowered, cells, prices)) >= needed
 
 
-def taken_down(trees: Trees, forest: Forest) -> Forest:
+def taken_down(trees: Trees, forest: EdgeForest) -> EdgeForest:
     """The forest with the leaves of its open trees taken down to whole numbers."""
     one = 1 << trees.bits
     floors = {edge: value - value % one for edge, value in forest.values.items() if edge != ROOT}
-    return Forest(forest.splits, forest.values | floors)
+    return EdgeForest(forest.splits, forest.values | floors)
 
 
-def _bound(trees: Trees, forest: Forest, cells: list[int], prices: dict[int, int]) -> int:
+def _bound(trees: Trees, forest: EdgeForest, cells: list[int], prices: dict[int, int]) -> int:
     """What the trees' cheapest paths pay, less the most that the features can collect."""
     total, extra = paid(forest, prices)
     return total - _most_extra(trees, cells, extra)
 
 
-def paid(forest: Forest, prices: dict[int, int]) -> tuple[int, dict[int, int]]:
+def paid(forest: EdgeForest, prices: dict[int, int]) -> tuple[int, dict[int, int]]:
     """What the cheapest paths pay, less what every point collects, and each test's `extra`.
 
     A cell collects the price of each edge that it agrees with: every left edge's, and for a test
@@ -210,7 +210,7 @@ def _most_extra(trees: Trees, cells: list[int], extra: dict[int, int]) -> int:
     return total
 
 
-def _lattice(forest: Forest) -> tuple[int, int]:
+def _lattice(forest: EdgeForest) -> tuple[int, int]:
     """One score, that of the leftmost paths, and a step of which any two differ by a multiple."""
     leftmost, step = dict(forest.values), 0
     for left, above, *_ in reversed(forest.splits):
@@ -219,13 +219,13 @@ def _lattice(forest: Forest) -> tuple[int, int]:
     return leftmost[ROOT], step
 
 
-def _next_possible(forest: Forest, bound: int) -> int:
+def _next_possible(forest: EdgeForest, bound: int) -> int:
     """A bound, raised to the next number that could be a score."""
     score, step = _lattice(forest)
     return bound + (score - bound) % step if step else score
 
 
-def last_possible_below(forest: Forest, limit: int) -> int | None:
+def last_possible_below(forest: EdgeForest, limit: int) -> int | None:
     """No score under the limit is greater than this. None says that there is no such score."""
     score, step = _lattice(forest)
     if step == 0:

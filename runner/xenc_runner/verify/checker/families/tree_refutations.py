@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from xenc_runner.verify.checker.changes import Changes
 from xenc_runner.verify.checker.families import tree_proofs
-from xenc_runner.verify.checker.families.tree_proofs import ROOT, Forest
+from xenc_runner.verify.checker.families.tree_proofs import ROOT, EdgeForest
 from xenc_runner.verify.checker.families.tree_scores import Trees
 from xenc_runner.verify.checker.semantics import Undecided, require
 from xenc_schemas.certificate import Refutation
@@ -100,7 +100,9 @@ def _checked_shift(changes: Changes, stated: list[int]) -> list[list[int]] | Non
     return shift
 
 
-def _copy(forest: Forest, edges: int, tests: int, numbered: dict[int, tuple[int, int]]) -> Forest:
+def _copy(
+    forest: EdgeForest, edges: int, tests: int, numbered: dict[int, tuple[int, int]]
+) -> EdgeForest:
     """The forest with its edges and tests numbered so many later."""
 
     def later(edge: int) -> int:
@@ -110,7 +112,7 @@ def _copy(forest: Forest, edges: int, tests: int, numbered: dict[int, tuple[int,
         (later(left), later(above), test + tests, *numbered[test + tests])
         for left, above, test, _, _ in forest.splits
     ]
-    return Forest(splits, {later(edge): value for edge, value in forest.values.items()})
+    return EdgeForest(splits, {later(edge): value for edge, value in forest.values.items()})
 
 
 def _caps(changes: Changes) -> list[_Cap]:
@@ -160,7 +162,7 @@ class _Leaf(NamedTuple):
 
     trees: Trees
     conditions: list[_Condition]
-    forests: list[Forest]
+    forests: list[EdgeForest]
     cells: list[int]
     caps: list[_Cap]
 
@@ -177,7 +179,7 @@ class _Leaf(NamedTuple):
 
     def _exceeds_room(
         self,
-        forests: list[Forest],
+        forests: list[EdgeForest],
         shares: list[Fraction],
         prices: dict[int, int],
         rates: list[Fraction],
@@ -193,11 +195,13 @@ class _Leaf(NamedTuple):
             top, bottom = share.as_integer_ratio()
             for edge, value in forest.values.items():
                 values[edge] += value * top // bottom
-        mixed = Forest(sorted(splits), dict(values))
+        mixed = EdgeForest(sorted(splits), dict(values))
         paid, extra = tree_proofs.paid(mixed, prices)
         return paid - self._collected(mixed, extra, rates) > room
 
-    def _collected(self, mixed: Forest, extra: dict[int, int], rates: list[Fraction]) -> Fraction:
+    def _collected(
+        self, mixed: EdgeForest, extra: dict[int, int], rates: list[Fraction]
+    ) -> Fraction:
         """The most that the cells collect net of their charges, with what the caps allow."""
         changes: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
         for test, feature, right in {split[2:] for split in mixed.splits if split[2] in extra}:

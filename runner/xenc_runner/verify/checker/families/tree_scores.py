@@ -24,7 +24,7 @@ def _expf(number: float) -> float:
     return float(expf(number))
 
 
-class Scores(NamedTuple):
+class PointScores(NamedTuple):
     """A point's score for each output."""
 
     exact: list[Fraction]
@@ -108,7 +108,7 @@ class Trees:
         largest = max(-min(lowest), *highest) + max(error)
         return Fraction(max(error), self.units_per_score), Fraction(largest, self.units_per_score)
 
-    def scores(self, cells: list[int]) -> Scores:
+    def scores(self, cells: list[int]) -> PointScores:
         """The scores of a point, or of a box over which they do not vary."""
         ensemble = self.ensemble
         exact, library = list(self.bias_units), list(self.bias)
@@ -123,12 +123,12 @@ class Trees:
                 library[k] += self.leaves[place]
                 if self.is_float32:
                     library[k] = to_float32(library[k])
-        return Scores(
+        return PointScores(
             [Fraction(total, self.units_per_score) for total in exact],
             [total / ensemble.divisor for total in library],
         )
 
-    def meets(self, atom: Atom, scores: Scores) -> bool:
+    def meets(self, atom: Atom, scores: PointScores) -> bool:
         """Whether a point with these scores meets an atom."""
         if not atom.library:
             return atom.admits(scores.along(atom.direction))

@@ -7,7 +7,7 @@ from xenc_runner.verify.checker.changes import Changes
 from xenc_runner.verify.checker.families.tree_proofs import check_proof
 from xenc_runner.verify.checker.families.tree_refutations import check_refutation
 from xenc_runner.verify.checker.families.tree_scores import Trees
-from xenc_runner.verify.checker.semantics import Box, Span, require
+from xenc_runner.verify.checker.semantics import Span, Spans, require
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import Atom, Direction
@@ -15,7 +15,7 @@ from xenc_schemas.domain import Limits
 from xenc_schemas.model import Ensemble, Feature, Model
 
 
-def _cells(box: Box) -> list[int]:
+def _cells(box: Spans) -> list[int]:
     return [span.cells for span in box]
 
 
@@ -37,24 +37,24 @@ class TreeFamily:
     def domain(self, feature: Feature, limits: Limits) -> Span:
         return semantics.domain(feature, limits)
 
-    def probes(self, box: Box, witnesses: list[Box]) -> list[Box]:
+    def probes(self, box: Spans, witnesses: list[Spans]) -> list[Spans]:
         return [
             witness
             for witness in witnesses
             if all(own.cells & span.cells for own, span in zip(witness, box, strict=True))
         ]
 
-    def least(self, probe: Box, direction: Direction) -> Fraction:
+    def least(self, probe: Spans, direction: Direction) -> Fraction:
         return self.trees.scores(_cells(probe)).along(direction)
 
-    def meets(self, probe: Box, atoms: list[Atom]) -> bool:
+    def meets(self, probe: Spans, atoms: list[Atom]) -> bool:
         scores = self.trees.scores(_cells(probe))
         return all(self.trees.meets(atom, scores) for atom in atoms)
 
-    def library_score(self, row: Box) -> float:
+    def library_score(self, row: Spans) -> float:
         return self.trees.scores(_cells(row)).library[0]
 
-    def check_holds(self, box: Box, claim: list[Atom], proofs: list[tuple[Atom, Proof]]) -> None:
+    def check_holds(self, box: Spans, claim: list[Atom], proofs: list[tuple[Atom, Proof]]) -> None:
         for atom, proof in proofs:
             require(atom in claim or not atom.library, "a proof is of another class")
             check_proof(self.trees, _cells(box), atom, proof)

@@ -2,7 +2,7 @@
 
 from xenc_runner.verify.checker import figures
 from xenc_runner.verify.checker.evidence import Evidence
-from xenc_runner.verify.checker.semantics import Box, require
+from xenc_runner.verify.checker.semantics import Spans, require
 
 
 def check(evidence: Evidence) -> set[str]:
@@ -10,7 +10,7 @@ def check(evidence: Evidence) -> set[str]:
     return check_reason(evidence, evidence.held(evidence.kept))
 
 
-def check_reason(evidence: Evidence, box: Box) -> set[str]:
+def check_reason(evidence: Evidence, box: Spans) -> set[str]:
     """`box` holds the points that the reason covers."""
     record, decision = evidence.record, evidence.model.decision
     require(record.witness is None, "its fields do not suit its kind")

@@ -10,7 +10,7 @@ from xenc_schemas.ranges import Range
 
 
 def check(evidence: Evidence) -> set[str]:
-    family, features, domain = evidence.family, evidence.features, evidence.domain
+    family, features, domain = evidence.family, evidence.features, evidence.region
     stated = evidence.record.ranges or {}
     require(stated.keys() == set(evidence.record.features), "its ranges are not its features'")
     box = list(domain)

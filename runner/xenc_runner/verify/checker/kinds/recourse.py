@@ -85,7 +85,7 @@ def _moves(evidence: Evidence, terms: Terms) -> list[Move]:
             Move(
                 feature,
                 own,
-                allowed=own if name in terms.immutable else evidence.domain[index],
+                allowed=own if name in terms.immutable else evidence.region[index],
                 weight=Fraction(terms.costs.get(name, 1)),
                 width=Fraction(span) if has_size and codes is None else None,
                 overshoot=(terms.slack or 0) * span if has_size else 0,
