@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from xenc_runner.verify.checker.record import Checker
 from xenc_runner.verify.checker.semantics import Refusal
 from xenc_schemas.certificate import Certificate, Proof, StatedAtom
-from xenc_schemas.model import Decision, Ensemble, Model, Test, digest
+from xenc_schemas.model import Decision, Ensemble, ModelRecord, Test, digest
 from xenc_schemas.result import Explanation
 
 BINARY = Decision("binary", [0, 1])
@@ -18,7 +18,7 @@ POSITIVE = StatedAtom(0, None, "0", strict=True, library=True)
 
 
 def model_of(features, body, decision=BINARY, **more):
-    return Model(
+    return ModelRecord(
         format="xenc-model",
         version=1,
         source="by hand",

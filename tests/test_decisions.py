@@ -18,7 +18,7 @@ from xenc_runner.explain.request import Request
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
 from xenc_schemas.float32 import libm
 from xenc_schemas.formula import Operation, evaluate
-from xenc_schemas.model import Decision, Ensemble, Feature, Model
+from xenc_schemas.model import Decision, Ensemble, Feature, ModelRecord
 
 CALIBRATED = [Operation("scale", [2.0, -1.0]), Operation("logistic")]
 CLIPPED = [Operation("clip", [0.25, 0.75])]
@@ -34,7 +34,7 @@ def three(link="none", **more):
 
 def model(decision, arithmetic="float64", rival_leaves=None):
     body = Ensemble([0.0], arithmetic, [], [-1], [0], [], [], [], [0.25], rival_leaves=rival_leaves)
-    return Model(
+    return ModelRecord(
         format="xenc-model",
         version=1,
         source="",

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 import xenc
 from conftest import ROOT
 from xenc_schemas.formula import NUMPY_FUNCTIONS, Operation, evaluate
-from xenc_schemas.model import Decision, Ensemble, Feature, Model
+from xenc_schemas.model import Decision, Ensemble, Feature, ModelRecord
 from xenc_schemas.model import Test as Split
 
 STORED = ROOT / "tests/fixtures/v2"
@@ -99,7 +99,7 @@ def test_a_lead_that_the_library_rounds_away_does_not_win(rule, first, tied, ahe
         leaves=[tied, ahead],
     )
     model = xenc.Model(
-        Model(
+        ModelRecord(
             format="xenc-model",
             version=2,
             source="by hand",

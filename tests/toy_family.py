@@ -17,7 +17,7 @@ from xenc_runner.core.family import Family
 from xenc_runner.core.scoring import Scorer, Scores
 from xenc_runner.families.registry import FAMILIES
 from xenc_schemas.base import Record
-from xenc_schemas.model import Decision, Feature, Model
+from xenc_schemas.model import Decision, Feature, ModelRecord
 
 
 class Maximum(Record, frozen=True):
@@ -83,7 +83,7 @@ def toy_model(worths):
     features = [
         Feature(f"f{f}", cuts=[*map(float, range(1, len(own)))]) for f, own in enumerate(worths)
     ]
-    record = Model(
+    record = ModelRecord(
         format="xenc-model",
         version=1,
         source="toy",

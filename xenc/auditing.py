@@ -67,7 +67,7 @@ def audit(
         certify: Add a certificate, which `xenc.verify` checks.
     """
     keywords = locals()
-    plan = Plan(as_model(model), keywords)
+    plan = AuditPlan(as_model(model), keywords)
     return plan.collect(list(plan.run(settings_from(keywords))))
 
 
@@ -96,7 +96,7 @@ def audit_query(
     The other keywords are those of `audit`.
     """
     keywords = locals()
-    return Plan(as_model(model), keywords).question(format, ask)
+    return AuditPlan(as_model(model), keywords).question(format, ask)
 
 
 def settings_from(keywords: Keywords) -> Settings:
@@ -108,7 +108,7 @@ def settings_from(keywords: Keywords) -> Settings:
     return Settings(keywords["solver"], effort, keywords["timeout"], keywords["certify"])
 
 
-class Plan:
+class AuditPlan:
     """The properties that some keywords ask for. All are checked before any is searched."""
 
     def __init__(

@@ -20,10 +20,12 @@ from xenc_encoder.readers.tying import NewTies
 from xenc_schemas.base import Floats
 from xenc_schemas.domain import Domain, Limits
 from xenc_schemas.errors import DomainError, naming
-from xenc_schemas.model import Model
+from xenc_schemas.model import ModelRecord
 
 
-def with_domain(model: Model, domain: Any, data: tables.Table | None, dialect: Dialect) -> Model:
+def with_domain(
+    model: ModelRecord, domain: Any, data: tables.Table | None, dialect: Dialect
+) -> ModelRecord:
     """What `domain` states of a feature takes the place of what `data` shows."""
     label = domain if tables.is_path(domain) else "domain"
     with naming(label):
@@ -50,14 +52,14 @@ def _tied_columns(domain: Domain) -> dict[str, list[str]]:
     }
 
 
-def _accepted_rows(model: Model, data: tables.Table, dialect: Dialect) -> Iterator[Floats]:
+def _accepted_rows(model: ModelRecord, data: tables.Table, dialect: Dialect) -> Iterator[Floats]:
     grid = Grid(model.features)
     for chunk in tables.read(data, Layout(model, dialect)):
         numbers = np.delete(chunk.numbers, list(chunk.faults), axis=0)
         yield numbers[~grid.out_of_range(numbers).any(axis=1)]
 
 
-def _with_limits(model: Model, given: Mapping[str, Limits]) -> Model:
+def _with_limits(model: ModelRecord, given: Mapping[str, Limits]) -> ModelRecord:
     names = [feature.name for feature in model.features]
     for feature in model.features:
         for member in feature.tie.members if feature.tie else ():

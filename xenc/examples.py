@@ -11,7 +11,7 @@ from xenc.tables.dialect import Dialect
 from xenc_encoder.labels import name_key
 from xenc_schemas.base import Floats, Label
 from xenc_schemas.errors import TableError
-from xenc_schemas.model import Decision, Feature, Linear, Model
+from xenc_schemas.model import Decision, Feature, Linear, ModelRecord
 
 
 class TableExamples:
@@ -24,7 +24,7 @@ class TableExamples:
         """The distinct values in each of the wanted columns, without the missing ones."""
         # A feature with no categories takes every value for an unseen label, and keeps it.
         features = [Feature(name, categories=[], other=True, missing=True) for name in names]
-        columns_only = Model(
+        columns_only = ModelRecord(
             format="xenc-model",
             version=1,
             source="",
@@ -43,7 +43,7 @@ class TableExamples:
             return [_with_whole_numbers(list(found[index])) for index in wanted]
         return [list(found[index]) for index in wanted]
 
-    def sample(self, model: Model) -> Floats | None:
+    def sample(self, model: ModelRecord) -> Floats | None:
         """The first rows, as numbers and category codes, if the table can be read again."""
         if tables.is_path(self.table) and not Path(self.table).is_file():
             return None

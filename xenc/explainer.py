@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 from xenc import tables
-from xenc.auditing import Plan, Spec
+from xenc.auditing import AuditPlan, Spec
 from xenc.explanations import Explanations, Origin
 from xenc.importances import Importances
 from xenc.jobs import Job, plain_settings
@@ -391,7 +391,7 @@ class Explainer:
         rows: tables.Table | None,
         folder: PathLike,
         *,
-        spec: Spec | Plan | None = None,
+        spec: Spec | AuditPlan | None = None,
         license: str | None = None,
         encoding: Encoding = "paths",
         tau: float | None = None,
@@ -419,7 +419,7 @@ class Explainer:
             raise UsageError("a suite needs rows, or `spec=`, or both")
         inputs, audits, chunks, request = self._inputs(options), [], [], Request()
         if spec is not None:
-            plan = spec if isinstance(spec, Plan) else Plan(self.model, {"spec": spec})
+            plan = spec if isinstance(spec, AuditPlan) else AuditPlan(self.model, {"spec": spec})
             inputs, audits = inputs + plan.inputs, plan.worded()
         refuse_replacing(Path(folder), inputs)
         if rows is not None:

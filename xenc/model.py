@@ -25,9 +25,9 @@ from xenc_encoder.readers.reading import Context, Reading
 from xenc_runner.session.predictor import Predictor, ScoredRows
 from xenc_runner.session.reject import Band, fit_band
 from xenc_runner.session.rows import Rows
-from xenc_schemas import model as records
 from xenc_schemas.base import Label
 from xenc_schemas.errors import TableError, UsageError
+from xenc_schemas.model import Feature, ModelRecord
 from xenc_schemas.result import Prediction
 
 PathLike = str | os.PathLike[str]
@@ -37,7 +37,7 @@ class Model:
     """A predictor with its domain, from `load`. It no longer needs the library that trained it."""
 
     def __init__(
-        self, record: records.Model, dialect: Dialect | None = None, inputs: Sequence[Path] = ()
+        self, record: ModelRecord, dialect: Dialect | None = None, inputs: Sequence[Path] = ()
     ) -> None:
         self.record, self.layout = record, Layout(record, dialect)
         #: The files that it was loaded from, which nothing saved from it may replace.
@@ -115,7 +115,7 @@ class Model:
             raise UsageError(
                 f"the target {target!r} is one of the model's features; name another column"
             )
-        classes = records.Feature(name, categories=self.classes)
+        classes = Feature(name, categories=self.classes)
         if isinstance(target, str):
             both = tables.read_whole(data, Layout(self.record, self.layout.dialect, extra=classes))
             rows, truth = both._replace(numbers=both.numbers[:, :-1].copy()), both.numbers[:, -1]

@@ -19,9 +19,9 @@ from xenc_runner.verify.recounting import Recounter
 from xenc_runner.verify.roster import Roster
 from xenc_runner.verify.solving import Resolver
 from xenc_runner.verify.verdicts import Verifier
-from xenc_schemas import model as schemas
 from xenc_schemas.base import Value
 from xenc_schemas.errors import UsageError, naming
+from xenc_schemas.model import ModelRecord
 from xenc_schemas.result import Explanation, Verdict
 
 
@@ -90,9 +90,9 @@ def open_verifier(
     model: Model, solver: str | None, timeout: float | None, beside: Beside
 ) -> Iterator[Verifier]:
     """A verifier that starts the solver when a record first needs it, if it is given one."""
-    started: list[tuple[schemas.Model, Resolver]] = []
+    started: list[tuple[ModelRecord, Resolver]] = []
 
-    def solve(own: schemas.Model, record: Explanation) -> list[str]:
+    def solve(own: ModelRecord, record: Explanation) -> list[str]:
         """`own` is the model, or else the model over a certificate's domain."""
         assert solver is not None
         for known, resolver in started:

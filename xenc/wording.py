@@ -13,7 +13,7 @@ from xenc.tables.dialect import Dialect
 from xenc.tables.files import title
 from xenc.tables.side import Entry, Field, read_side
 from xenc_schemas.errors import TableError, UsageError, naming
-from xenc_schemas.result import Explanation, Words
+from xenc_schemas.result import Explanation, FeatureWords
 
 Worded = TypeVar("Worded", bound=Explanation)
 
@@ -28,7 +28,7 @@ _FIELDS = (
 class Wording:
     """The words for some features, by position. The others keep their names."""
 
-    def __init__(self, words: Mapping[int, Words], names: Names) -> None:
+    def __init__(self, words: Mapping[int, FeatureWords], names: Names) -> None:
         self.words, self.names = words, names
 
     @property
@@ -67,7 +67,7 @@ def _is_columns(mapping: Mapping[Any, Any]) -> bool:
 def _as_row(name: str, words: Any) -> dict[str, Any]:
     if isinstance(words, str):
         words = {"phrase": words}
-    fields = Words.__struct_fields__
+    fields = FeatureWords.__struct_fields__
     if not isinstance(words, Mapping) or words.keys() - set(fields):
         raise UsageError(
             f"`wording=`: give {name!r} a phrase, or a mapping with {', '.join(fields)}"
@@ -75,7 +75,7 @@ def _as_row(name: str, words: Any) -> dict[str, Any]:
     return {"feature": name} | {field: words.get(field) for field in fields}
 
 
-def _words_by_feature(entries: list[Entry], names: Names) -> dict[int, Words]:
+def _words_by_feature(entries: list[Entry], names: Names) -> dict[int, FeatureWords]:
     """A phrase has one code, which any of its rows may give."""
     codes: dict[str, str] = {}
     for place, cells in entries:
@@ -85,16 +85,16 @@ def _words_by_feature(entries: list[Entry], names: Names) -> dict[int, Words]:
                 f"{place}: {phrase!r} has the codes {codes[phrase]!r} and {code!r}; "
                 "give it one, or use two phrases"
             )
-    words: dict[int, Words] = {}
+    words: dict[int, FeatureWords] = {}
     for place, cells in entries:
         with naming(place):
             feature = names.find(cells["feature"])
         if feature in words:
             raise TableError(f"{place}: {cells['feature']!r} is listed twice; keep one row")
-        words[feature] = Words(cells["phrase"], codes.get(cells["phrase"]), cells["unit"])
+        words[feature] = FeatureWords(cells["phrase"], codes.get(cells["phrase"]), cells["unit"])
     # A feature that is not listed keeps its name, and so shares any phrase that is that name.
     phrases = {own.phrase for own in words.values()}
     for feature, name in enumerate(names.spelt):
         if feature not in words and name in phrases:
-            words[feature] = Words(name, codes.get(name))
+            words[feature] = FeatureWords(name, codes.get(name))
     return words

@@ -10,7 +10,7 @@ from xenc_schemas.base import Floats, Ints, Value
 from xenc_schemas.claim import DOWN, UP, Atom, Claim, Direction
 from xenc_schemas.float32 import exp_float32, logistic_float32
 from xenc_schemas.formula import Operation, evaluate
-from xenc_schemas.model import Arithmetic, Decision, Model
+from xenc_schemas.model import Arithmetic, Decision, ModelRecord
 
 LOWER, UPPER, REJECTED = 0, 1, 2
 #: Cut-offs are sought among scores up to this size.
@@ -19,7 +19,7 @@ _LINK_OPERATIONS = {"logistic": "logistic", "exp": "exp", "square": "signed-squa
 _FLOAT32_LINK_OPERATIONS = {"logistic": "logistic-float32", "exp": "exp-float32"}
 
 
-def outcomes(model: Model, scores: Floats) -> Ints:
+def outcomes(model: ModelRecord, scores: Floats) -> Ints:
     """Each row's class by position, or REJECTED, from scores in the library's arithmetic.
 
     A binary forest's scores have a second column: the sum of its rival leaves.
@@ -37,7 +37,7 @@ def outcomes(model: Model, scores: Floats) -> Ints:
     return (score >= cutoff if decision.upper_at_tie else score > cutoff).astype(np.int64)
 
 
-def _best_classes(model: Model, scores: Floats) -> Ints:
+def _best_classes(model: ModelRecord, scores: Floats) -> Ints:
     decision = model.decision
     if decision.upper_at_tie:
         return np.asarray(scores.shape[1] - 1 - scores[:, ::-1].argmax(axis=1))
@@ -54,12 +54,12 @@ def _best_classes(model: Model, scores: Floats) -> Ints:
     return best
 
 
-def _rounded_sigmoids(model: Model, scores: Floats) -> Floats:
+def _rounded_sigmoids(model: ModelRecord, scores: Floats) -> Floats:
     arithmetic = model.body.arithmetic
     return np.array([library_logistic(model.decision, arithmetic, own) for own in scores.tolist()])
 
 
-def _rounded_softmax(model: Model, scores: Floats) -> Floats:
+def _rounded_softmax(model: ModelRecord, scores: Floats) -> Floats:
     single = model.body.arithmetic == "float32"
     rounded = to_float32 if single else np.asarray
     scores = scores / model.decision.link_divisor

@@ -16,13 +16,13 @@ from xenc_encoder.formats.scaling import ROW_SIZE, power_above, well_scaled
 from xenc_encoder.formats.smtlib import Encoding, SmtLib
 from xenc_encoder.formats.variables import Variables
 from xenc_schemas.claim import Atom, Box, Direction
-from xenc_schemas.model import Model, digest, fingerprint
+from xenc_schemas.model import ModelRecord, digest, fingerprint
 
 
 class Problem:
     """`model` with its cells (`grid`), its family's arrays (`body`) and its domain as a box."""
 
-    def __init__(self, model: Model, family: type[Body] | None = None) -> None:
+    def __init__(self, model: ModelRecord, family: type[Body] | None = None) -> None:
         self.model = model
         self.grid = Grid(model.features)
         self.body = (family or body_type(model))(model, self.grid)
@@ -30,7 +30,7 @@ class Problem:
         self.names = [feature.name for feature in model.features]
         self.variables = Variables(self.grid, self.body.used, self.outputs)
 
-    def __reduce__(self) -> tuple[type["Problem"], tuple[Model, type[Body]]]:
+    def __reduce__(self) -> tuple[type["Problem"], tuple[ModelRecord, type[Body]]]:
         return Problem, (self.model, type(self.body))
 
     @cached_property

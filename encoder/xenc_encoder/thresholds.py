@@ -10,10 +10,10 @@ from xenc_encoder.floats import last_meeting, round_down
 from xenc_schemas.base import Label
 from xenc_schemas.errors import UsageError
 from xenc_schemas.formula import evaluate
-from xenc_schemas.model import Decision, Model
+from xenc_schemas.model import Decision, ModelRecord
 
 
-def with_threshold(model: Model, threshold: float) -> Model:
+def with_threshold(model: ModelRecord, threshold: float) -> ModelRecord:
     """The upper class needs a probability above this. A regression becomes such a classifier."""
     if model.decision.task == "regression":
         return _above_or_not(model, threshold)
@@ -37,7 +37,7 @@ def with_threshold(model: Model, threshold: float) -> Model:
     return decided_by(model, replace(decision, boundary=cutoff, cutoff=cutoff, upper_at_tie=False))
 
 
-def _above_or_not(model: Model, threshold: float) -> Model:
+def _above_or_not(model: ModelRecord, threshold: float) -> ModelRecord:
     rule, arithmetic = model.decision, model.body.arithmetic
     cutoff = _last_at_most(lambda score: regression_value(rule, arithmetic, score), threshold)
     shown = repr(threshold).removesuffix(".0")
@@ -56,7 +56,7 @@ def _last_at_most(value_at: Callable[[float], float], threshold: float) -> float
     return last_meeting(lambda score: value_at(score) <= threshold, -SCORE_LIMIT, SCORE_LIMIT)
 
 
-def with_reject(model: Model, low: float, high: float) -> Model:
+def with_reject(model: ModelRecord, low: float, high: float) -> ModelRecord:
     """Scores from `low` to `high`, both included, are rejected."""
     decision = _binary(model, "`reject=`")
     if not -math.inf < low <= high < math.inf:
@@ -64,13 +64,13 @@ def with_reject(model: Model, low: float, high: float) -> Model:
     return decided_by(model, replace(decision, reject=(float(low), float(high))))
 
 
-def _binary(model: Model, option: str) -> Decision:
+def _binary(model: ModelRecord, option: str) -> Decision:
     if model.decision.task != "binary":
         raise UsageError(f"{option} needs a binary classifier; this is {model.decision.task}")
     return model.decision
 
 
-def decided_by(model: Model, decision: Decision) -> Model:
+def decided_by(model: ModelRecord, decision: Decision) -> ModelRecord:
     """The model with another rule, in which the score alone decides."""
     body = model.body
     if getattr(body, "rival_leaves", None) is not None:
@@ -78,7 +78,7 @@ def decided_by(model: Model, decision: Decision) -> Model:
     return replace(model, decision=decision, body=body)
 
 
-def scoring_lower_class(model: Model) -> Model:
+def scoring_lower_class(model: ModelRecord) -> ModelRecord:
     """A binary forest sums each class's probability apart; this makes the lower one's the score.
 
     That class then comes last. Any other model has one score for both, and stays as it is.

@@ -10,7 +10,7 @@ from xenc_schemas.audit import Audit
 from xenc_schemas.certificate import Certificate
 from xenc_schemas.domain import Domain
 from xenc_schemas.manifest import Manifest, SuiteIndex
-from xenc_schemas.model import LinearFile, Model
+from xenc_schemas.model import LinearFile, ModelRecord
 from xenc_schemas.result import Attribution, Explanation, Prediction, Verdict
 
 FORMATS = {
@@ -20,7 +20,7 @@ FORMATS = {
     "domain": Domain,
     "linear": LinearFile,
     "manifest": Manifest,
-    "model": Model,
+    "model": ModelRecord,
     "prediction": Prediction,
     "result": Explanation,
     "suite": SuiteIndex,

@@ -8,7 +8,7 @@ from xenc_schemas.domain import Limits
 from xenc_schemas.ranges import StatedRange
 
 AuditStatus: TypeAlias = Literal["proved", "refuted", "unfinished"]
-Rule: TypeAlias = Literal["split", "cut", "same", "first", "second", "sum", "direct"]
+StepRule: TypeAlias = Literal["split", "cut", "same", "first", "second", "sum", "direct"]
 #: A value for each of the model's features, by name.
 Input: TypeAlias = dict[str, Value]
 
@@ -33,14 +33,14 @@ class Property(Record, frozen=True):
     of: Label | None = None
 
 
-class Step(Record, frozen=True):
+class AuditStep(Record, frozen=True):
     """One node of a tree of boxes, in pre-order. docs/certificates.md gives each rule.
 
     "split" takes first the `runs` of a joint `feature`'s cells, and then the rest. "cut" takes its
     numbers up to the first of `at`, and then those from the second. The other rules close a box.
     """
 
-    rule: Rule
+    rule: StepRule
     feature: int | None = None
     runs: list[int] = []
     at: tuple[float, float] | None = None
@@ -63,10 +63,10 @@ class AuditCertificate(Record, frozen=True):
     other_model: str | None = None
     other_domain: dict[str, Limits] = {}
     claim: list[StatedAtom] = []
-    holds: list[list[Step]] = []
+    holds: list[list[AuditStep]] = []
     peaks: list[list[Value]] = []
     limit: Rational | None = None
-    limits: list[list[Step]] = []
+    limits: list[list[AuditStep]] = []
 
 
 class Audit(Record, frozen=True, kw_only=True):

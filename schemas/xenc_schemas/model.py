@@ -161,7 +161,7 @@ class Decision(Record, frozen=True, omit_defaults=False):
         return 1 if self.compares_shares_of is UNSET else 2
 
 
-class Model(Record, frozen=True, kw_only=True):
+class ModelRecord(Record, frozen=True, kw_only=True):
     """A predictor with its domain. `named` is false when the names were made up from positions."""
 
     format: Literal["xenc-model"]
@@ -195,7 +195,7 @@ class LinearFile(Record, frozen=True, kw_only=True):
     link: Literal["none", "logistic"] = "none"
 
 
-def normalised(model: Model) -> bytes:
+def normalised(model: ModelRecord) -> bytes:
     """The model as JSON. Equal models give equal bytes.
 
     msgspec leaves out a default only if it is the very same object, which a copied float or string
@@ -204,7 +204,7 @@ def normalised(model: Model) -> bytes:
     return msgspec.json.encode(replace(model, version=_version(model))) + b"\n"
 
 
-def _version(model: Model) -> Literal[1, 2]:
+def _version(model: ModelRecord) -> Literal[1, 2]:
     """A model is written in the first version that can hold it, so older ones keep their digest."""
     for feature in model.features:
         if feature.formula or feature.least is not None or feature.greatest is not None:
@@ -218,7 +218,7 @@ def _version(model: Model) -> Literal[1, 2]:
     return model.decision.version
 
 
-def digest(model: Model) -> str:
+def digest(model: ModelRecord) -> str:
     """Identifies what the model computes and over which domain, whatever its file or source."""
     # Which rows the library refuses bears on no proof, except through the domain.
     features = [replace(feature, least=None, greatest=None) for feature in model.features]
@@ -226,6 +226,6 @@ def digest(model: Model) -> str:
     return hashlib.sha256(normalised(computed)).hexdigest()
 
 
-def fingerprint(model: Model) -> str:
+def fingerprint(model: ModelRecord) -> str:
     """Identifies the model and its decision rule, whatever the domain. Every record holds it."""
     return digest(replace(model, domain={}))[:32]

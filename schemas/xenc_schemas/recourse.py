@@ -8,7 +8,7 @@ from xenc_schemas.ranges import StatedRange
 REGRESSION_TARGETS = ("lower", "higher")
 
 
-class Terms(Record, frozen=True):
+class RecourseTerms(Record, frozen=True):
     """The changes among which a record's is the cheapest, or among which none will do.
 
     Any of the `targets` counts as reached. With a threshold, `claims` has each target's atoms.

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 from xenc_schemas.base import Record, Value
 from xenc_schemas.certificate import Certificate, StatedAtom
 from xenc_schemas.ranges import StatedRange
-from xenc_schemas.recourse import Alternative, Terms
+from xenc_schemas.recourse import Alternative, RecourseTerms
 
 Status: TypeAlias = Literal[
     "proved", "unfinished", "infeasible", "error", "refuted", "redundant", "unknown", "measured"
@@ -28,7 +28,7 @@ class Prediction(Record, frozen=True):
     id: Value = None
 
 
-class Words(Record, frozen=True):
+class FeatureWords(Record, frozen=True):
     """What a notice calls a feature, and the unit of its values."""
 
     phrase: str
@@ -74,7 +74,7 @@ class Explanation(Record, frozen=True):
     effects: list[float] | None = None
     reference_rows: int | None = None
     least_probability: float | None = None
-    wording: dict[str, Words] | None = None
+    wording: dict[str, FeatureWords] | None = None
     coverage: int | None = None
     cost: float | None = None
     lower_bound: int | float | None = None
@@ -87,7 +87,7 @@ class Explanation(Record, frozen=True):
     witness: dict[str, Value] | None = None
     target: Value = None
     alternatives: list[Alternative] | None = None
-    terms: Terms | None = None
+    terms: RecourseTerms | None = None
     widened: list[str] | None = None
     radius: float | None = None
     limits: dict[str, StatedRange] | None = None

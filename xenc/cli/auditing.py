@@ -9,7 +9,7 @@ import click
 import msgspec
 
 import xenc
-from xenc.auditing import Plan, settings_from
+from xenc.auditing import AuditPlan, settings_from
 from xenc.audits import require_savable
 from xenc.cli import guards, options
 from xenc.cli.progress import progress
@@ -102,7 +102,7 @@ def audit(
         require_savable(output)
     for key in _REPEATABLE:
         asked[key] = ",".join(asked[key]) if asked[key] else None
-    settings, plan = settings_from(asked), Plan(model, asked, options.load_alike)
+    settings, plan = settings_from(asked), AuditPlan(model, asked, options.load_alike)
     guards.spare_inputs(output, plan.inputs)
     if output is not None and is_question:
         write_file(output, plan.question(output.suffix.lower()[1:], ask or "holds"))

@@ -9,7 +9,7 @@ import msgspec
 
 import xenc
 from xenc import benchmarking, tables
-from xenc.auditing import Plan
+from xenc.auditing import AuditPlan
 from xenc.cli import guards, options, selection
 from xenc.cli.progress import progress
 from xenc.cli.terminal import aligned, printable, tally
@@ -36,7 +36,7 @@ def suite(
       xenc suite model.json rows.csv --row 0:10 --license CC-BY-4.0 -o suite
     """
     table = None if rows is None else tables.joined(selection.selected(model, rows, span))
-    plan = None if spec is None else Plan(model, {"spec": spec}, options.load_alike)
+    plan = None if spec is None else AuditPlan(model, {"spec": spec}, options.load_alike)
     with xenc.Explainer(model) as explainer, progress(None):
         index = explainer.suite(table, output, spec=plan, **asked)
     grades = tally(Counter(entry.difficulty for entry in index.files))

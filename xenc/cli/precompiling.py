@@ -6,7 +6,7 @@ import click
 import numpy as np
 
 import xenc
-from xenc_schemas.model import Decision, Ensemble, Feature, Model, Test
+from xenc_schemas.model import Decision, Ensemble, Feature, ModelRecord, Test
 
 
 def _tiny_model() -> xenc.Model:
@@ -22,7 +22,7 @@ def _tiny_model() -> xenc.Model:
         right=[-2, -4],
         leaves=[-2.0, 1.0, -2.0, 1.0],
     )
-    record = Model(
+    record = ModelRecord(
         format="xenc-model",
         version=1,
         source="xenc",

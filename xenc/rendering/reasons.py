@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from xenc_schemas.result import Explanation, Words
+from xenc_schemas.result import Explanation, FeatureWords
 
 #: Gives the model's importance of a feature, from the name that records have for it.
 Importance = Callable[[str], float]
@@ -69,7 +69,7 @@ def count_reasons(record: Explanation) -> int:
     return len({own.phrase for own in wording.values()}) + len(record.features) - len(wording)
 
 
-def with_unit(condition: str, words: Words | None) -> str:
+def with_unit(condition: str, words: FeatureWords | None) -> str:
     """A unit follows a number, and so not "missing"."""
     if words is None or words.unit is None:
         return condition

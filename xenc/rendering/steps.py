@@ -4,13 +4,13 @@ from xenc.numerals import rounded, value
 from xenc.rendering.reasons import with_unit
 from xenc_schemas.base import Value
 from xenc_schemas.ranges import Range
-from xenc_schemas.recourse import Alternative, Terms
-from xenc_schemas.result import Explanation, Words, plans_of
+from xenc_schemas.recourse import Alternative, RecourseTerms
+from xenc_schemas.result import Explanation, FeatureWords, plans_of
 
 _CATEGORIES_SHOWN = 4
 
 
-def step(plan: Alternative, name: str, own: Value, words: Words | None = None) -> str:
+def step(plan: Alternative, name: str, own: Value, words: FeatureWords | None = None) -> str:
     """What to do to one feature, and what else would work as well."""
     new, works = plan.witness[name], Range.from_stated(plan.ranges[name])
     verb = "change"
@@ -31,7 +31,7 @@ def step(plan: Alternative, name: str, own: Value, words: Words | None = None) -
     return f"{text} (works from {value(works.low)} to {value(works.high)})"
 
 
-def steps(plan: Alternative, wording: dict[str, Words] | None = None) -> list[str]:
+def steps(plan: Alternative, wording: dict[str, FeatureWords] | None = None) -> list[str]:
     pairs = zip(plan.features, plan.values, strict=True)
     return [step(plan, name, own, (wording or {}).get(name)) for name, own in pairs]
 
@@ -40,7 +40,7 @@ def aim(record: Explanation, plan: Alternative) -> str:
     """What a plan achieves, to follow "to get"."""
     if record.claim is not None:  # only a regression's own prediction has one
         return f"a prediction {value(plan.target)} than was allowed"
-    if (record.terms or Terms()).claims is not None:
+    if (record.terms or RecourseTerms()).claims is not None:
         return f"{value(plan.target)} with the threshold met"
     return value(plan.target)
 
@@ -69,7 +69,7 @@ def notes(record: Explanation) -> list[str]:
     return found
 
 
-def restrictions(terms: Terms) -> str:
+def restrictions(terms: RecourseTerms) -> str:
     """The terms that narrow which changes were considered."""
     parts = []
     if terms.immutable:

@@ -13,7 +13,7 @@ from xenc_encoder.combinations import untied
 from xenc_encoder.families.registry import body_type
 from xenc_encoder.labels import listing, name_key
 from xenc_schemas.errors import TableError
-from xenc_schemas.model import Feature, Model
+from xenc_schemas.model import Feature, ModelRecord
 
 
 class Match(NamedTuple):
@@ -70,7 +70,7 @@ class Layout:
 
     def __init__(
         self,
-        model: Model,
+        model: ModelRecord,
         dialect: Dialect | None = None,
         *,
         extra: Feature | None = None,

@@ -17,7 +17,7 @@ from xenc_encoder.sources import Source
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import Box, Direction
 from xenc_schemas.errors import UnsupportedModelError, UsageError
-from xenc_schemas.model import Feature, Model
+from xenc_schemas.model import Feature, ModelRecord
 
 
 class Body(ABC):
@@ -31,16 +31,16 @@ class Body(ABC):
     #: A score is its sum in `milp_sums`, divided by this.
     divisor: int = 1
 
-    def __init__(self, model: Model, grid: Grid) -> None:
+    def __init__(self, model: ModelRecord, grid: Grid) -> None:
         self.model, self.grid = model, grid
 
     @staticmethod
     @abstractmethod
-    def validate(model: Model) -> None:
+    def validate(model: ModelRecord) -> None:
         """Raise ModelError unless the record has the shape that the family relies on."""
 
     @staticmethod
-    def pull_back(model: Model, raw: Sequence[Feature], sources: Sequence[Source]) -> Any:
+    def pull_back(model: ModelRecord, raw: Sequence[Feature], sources: Sequence[Source]) -> Any:
         """The body's record, restated over the raw features."""
         raise UnsupportedModelError("this model cannot follow a pipeline; load it alone")
 

@@ -3,7 +3,7 @@
 from xenc_encoder.families.body import Body
 from xenc_encoder.families.linear.body import LinearBody
 from xenc_encoder.families.trees.body import TreeBody
-from xenc_schemas.model import Ensemble, Linear, Model
+from xenc_schemas.model import Ensemble, Linear, ModelRecord
 
 BODIES: dict[type, type[Body]] = {
     Ensemble: TreeBody,
@@ -11,5 +11,5 @@ BODIES: dict[type, type[Body]] = {
 }
 
 
-def body_type(model: Model) -> type[Body]:
+def body_type(model: ModelRecord) -> type[Body]:
     return BODIES[type(model.body)]

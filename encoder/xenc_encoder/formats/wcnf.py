@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from xenc_schemas.claim import Box
-from xenc_schemas.model import Model
+from xenc_schemas.model import ModelRecord
 
 
 class Wcnf(ABC):
@@ -23,7 +23,7 @@ class Wcnf(ABC):
     def soft_lines(self) -> Iterator[str]: ...
 
     @abstractmethod
-    def cost_model(self) -> Model:
+    def cost_model(self) -> ModelRecord:
         """A model whose exact score is this formula's cost, for finding its true optimum."""
 
     def text(self, box: Box, comments: Iterable[str]) -> str:

@@ -16,7 +16,7 @@ from xenc_encoder.readers.registry import READERS
 from xenc_encoder.readers.validate import validated, well_formed
 from xenc_encoder.readers.wrappers import behind_steps, unwrap, with_wrappers
 from xenc_schemas.errors import ModelError, UnsupportedModelError, UsageError, naming
-from xenc_schemas.model import Model
+from xenc_schemas.model import ModelRecord
 
 _CURES = {
     "VotingClassifier": "it takes a vote or a mean of probabilities; load one of its members",
@@ -26,7 +26,7 @@ _CURES = {
 }
 
 
-def read_file(path: Path, context: Context) -> Model:
+def read_file(path: Path, context: Context) -> ModelRecord:
     """Read a model file or a bundle."""
     with naming(path):
         with well_formed("bundle"):
@@ -71,7 +71,7 @@ def _read(source: Any, context: Context) -> Reading | None:
     return None
 
 
-def with_options(model: Model, rounds: Rounds | None, missing: float | None) -> Model:
+def with_options(model: ModelRecord, rounds: Rounds | None, missing: float | None) -> ModelRecord:
     """Apply the options to a model whose library has no sentinel or rounds of its own."""
     if rounds is not None:
         raise UsageError("`rounds=` is only for models as XGBoost saved them; leave it out")

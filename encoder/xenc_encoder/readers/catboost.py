@@ -19,7 +19,7 @@ from xenc_encoder.readers.validate import new_model
 from xenc_schemas import limits
 from xenc_schemas.base import Floats, Ints, Label
 from xenc_schemas.errors import ModelError, UnsupportedModelError
-from xenc_schemas.model import Decision, Feature, Link, Model
+from xenc_schemas.model import Decision, Feature, Link, ModelRecord
 
 SplitEntry = dict[str, Any]
 
@@ -56,7 +56,7 @@ def read(source: Any, context: Context) -> Reading:
     return Reading(_model(document, source, context), scores, has_predict=kind != "CatBoost")
 
 
-def _model(document: dict[str, Any], live: Any, context: Context) -> Model:
+def _model(document: dict[str, Any], live: Any, context: Context) -> ModelRecord:
     scale, bias = document["scale_and_bias"]
     bias = [float(own) for own in np.atleast_1d(bias)] or [0.0]
     if scale != 1:

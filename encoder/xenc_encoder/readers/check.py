@@ -16,7 +16,7 @@ from xenc_encoder.readers.reading import Reading, quietly
 from xenc_schemas.base import Array, Floats, Mask
 from xenc_schemas.claim import Box
 from xenc_schemas.errors import UnsupportedModelError
-from xenc_schemas.model import Model
+from xenc_schemas.model import ModelRecord
 
 PROBE_ROWS, SAMPLE_ROWS = 400, 100
 
@@ -135,7 +135,7 @@ class _Probes:
         self.require("prediction", found, expected, agree)
 
 
-def _shown(model: Model, numbers: Floats) -> dict[str, object]:
+def _shown(model: ModelRecord, numbers: Floats) -> dict[str, object]:
     return {
         feature.name: number if feature.categories is None else Labels(feature).label(number)
         for feature, number in zip(model.features, numbers.tolist(), strict=True)

@@ -15,13 +15,13 @@ from xenc_encoder.sources import Source
 from xenc_schemas.base import Label
 from xenc_schemas.domain import Group, Limits
 from xenc_schemas.errors import DomainError
-from xenc_schemas.model import Feature, Model
+from xenc_schemas.model import Feature, ModelRecord
 
 NO_COLUMN = "(none)"
 _OVERFLOW = 1e30  # an end beyond this is only where a number type runs out, and needs no mention
 
 
-def with_ranges(model: Model, ranges: Mapping[str, Limits]) -> Model:
+def with_ranges(model: ModelRecord, ranges: Mapping[str, Limits]) -> ModelRecord:
     """Each range replaces what the model had for that feature."""
     names = [feature.name for feature in model.features]
     positions = _positions(names, list(ranges))
@@ -46,7 +46,7 @@ def _within_range(limits: Limits, feature: Feature) -> Limits:
     return limits
 
 
-def with_groups(model: Model, groups: Mapping[str, Group]) -> Model:
+def with_groups(model: ModelRecord, groups: Mapping[str, Group]) -> ModelRecord:
     """Each group becomes one categorical feature, where its first column stood."""
     names = [feature.name for feature in model.features]
     groups = {name: group for name, group in groups.items() if not _has_group(model, name, group)}
@@ -87,7 +87,7 @@ def with_groups(model: Model, groups: Mapping[str, Group]) -> Model:
     return replace(pull_back(model, list(raw.values()), sources), domain=domain)
 
 
-def _has_group(model: Model, name: str, group: Group) -> bool:
+def _has_group(model: ModelRecord, name: str, group: Group) -> bool:
     """Whether the model was saved with this group, which then cannot be stated otherwise."""
     for feature in model.features:
         if feature.name == name and feature.columns == group.columns:
@@ -102,7 +102,7 @@ def _has_group(model: Model, name: str, group: Group) -> bool:
     return False
 
 
-def domain_without(model: Model, members: Sequence[str]) -> dict[str, Limits]:
+def domain_without(model: ModelRecord, members: Sequence[str]) -> dict[str, Limits]:
     """The model's domain, less the columns that are about to join a group or a tie."""
     for name in members:
         if name in model.domain and model.domain[name].limits_moves:

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from xenc_encoder.families.registry import body_type
 from xenc_encoder.sources import Source
 from xenc_schemas.errors import UnsupportedModelError
-from xenc_schemas.model import Feature, Model
+from xenc_schemas.model import Feature, ModelRecord
 
 
-def with_sentinel(model: Model, sentinel: float, low: float, end: float) -> Model:
+def with_sentinel(model: ModelRecord, sentinel: float, low: float, end: float) -> ModelRecord:
     """The model with every number from `low` to below `end` read as missing."""
     reads_numbers = body_type(model).reads_numbers  # then a table's reader blanks the sentinel
     raw, sources = [], []
@@ -50,7 +50,7 @@ def _with_sentinel_code(feature: Feature, sentinel: float, low: float, end: floa
     return replace(feature, categories=codes, spans=[spans[code] for code in codes])
 
 
-def pull_back(model: Model, raw: Sequence[Feature], sources: Sequence[Source]) -> Model:
+def pull_back(model: ModelRecord, raw: Sequence[Feature], sources: Sequence[Source]) -> ModelRecord:
     """`raw` has every cut that the model needs, and `sources` an entry for each of its features."""
     importance = np.bincount([source.raw for source in sources], model.importance, len(raw))
     body = body_type(model).pull_back(model, raw, sources)

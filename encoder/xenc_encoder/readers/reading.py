@@ -11,7 +11,7 @@ import numpy as np
 from xenc_schemas.base import Array, Floats, Label
 from xenc_schemas.errors import UnsupportedModelError
 from xenc_schemas.formula import Formula
-from xenc_schemas.model import Model
+from xenc_schemas.model import ModelRecord
 
 Rounds = Literal["best", "all"]
 
@@ -39,7 +39,7 @@ class Examples(Protocol):
     def labels(self, names: Sequence[str], named: bool, wanted: Sequence[int]) -> list[list[Label]]:
         """The distinct values in each of the wanted columns, without the missing ones."""
 
-    def sample(self, model: Model) -> Floats | None:
+    def sample(self, model: ModelRecord) -> Floats | None:
         """Some of the rows, as the model's numbers and category codes."""
 
     def category_columns(self, names: Sequence[str]) -> list[int] | None:
@@ -68,7 +68,7 @@ class Reading(NamedTuple):
     text. `category_columns` must be of pandas' category type.
     """
 
-    model: Model
+    model: ModelRecord
     scores: Callable[[Any], Array] | None = None
     noise: float = 0.0
     has_predict: bool = True

@@ -12,7 +12,15 @@ from xenc_encoder.readers.reading import Context, Reading
 from xenc_encoder.readers.validate import new_model, validated
 from xenc_schemas.domain import Limits
 from xenc_schemas.errors import ModelError
-from xenc_schemas.model import Decision, Feature, Linear, LinearFile, Model, digest, normalised
+from xenc_schemas.model import (
+    Decision,
+    Feature,
+    Linear,
+    LinearFile,
+    ModelRecord,
+    digest,
+    normalised,
+)
 
 
 def recognises(source: object) -> bool:
@@ -24,19 +32,19 @@ def read(source: ModelFile, context: Context) -> Reading:
     return Reading(_model(parse_typed_json(source.data, ModelError) if typed else source.document))
 
 
-def _model(document: dict[str, Any]) -> Model:
+def _model(document: dict[str, Any]) -> ModelRecord:
     if isinstance(version := document.get("version"), int) and version > 2:
         raise ModelError(f"format version {version} is not known; upgrade xenc")
     try:
         if "kind" in document:
             return _from_linear_file(msgspec.convert(document, LinearFile))
-        model = validated(msgspec.convert(document, Model))
+        model = validated(msgspec.convert(document, ModelRecord))
     except msgspec.ValidationError as cause:
         raise ModelError(f"{cause}; see the model formats in docs/formats.md") from None
     return with_ranges(model, model.domain)
 
 
-def _from_linear_file(file: LinearFile) -> Model:
+def _from_linear_file(file: LinearFile) -> ModelRecord:
     decision = Decision(
         "binary", list(file.classes), file.link, upper_at_tie=file.upper_at_tie, reject=file.reject
     )
@@ -51,7 +59,7 @@ def _from_linear_file(file: LinearFile) -> Model:
     return with_ranges(model, {name: Limits(low, high) for name, (low, high) in bounds})
 
 
-def file_bytes(model: Model) -> bytes:
+def file_bytes(model: ModelRecord) -> bytes:
     """The linear file where that loses nothing, else the normalised form."""
     decision, body = model.decision, model.body
     if not isinstance(body, Linear) or decision.task != "binary":

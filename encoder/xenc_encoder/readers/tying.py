@@ -15,7 +15,7 @@ from xenc_encoder.sources import Source
 from xenc_schemas import limits
 from xenc_schemas.base import Floats, Label, Mask, Value
 from xenc_schemas.errors import DomainError
-from xenc_schemas.model import Feature, Model, Tie
+from xenc_schemas.model import Feature, ModelRecord, Tie
 
 _MOST_COMBINATIONS = 4096
 
@@ -23,7 +23,7 @@ _MOST_COMBINATIONS = 4096
 class NewTies:
     """The ties that a domain asks for and a model lacks. It learns their combinations from rows."""
 
-    def __init__(self, model: Model, ties: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, model: ModelRecord, ties: Mapping[str, Sequence[str]]) -> None:
         self.features = model.features
         #: By the name of each tie, the positions of its members.
         self.members: dict[str, list[int]] = {}
@@ -59,7 +59,7 @@ class NewTies:
                 )
         return rows
 
-    def applied(self, model: Model) -> Model:
+    def applied(self, model: ModelRecord) -> ModelRecord:
         """Each tie becomes one categorical feature, where its first column stood."""
         if not self.members:
             return model
@@ -93,7 +93,7 @@ class NewTies:
         return Feature(name, categories=_labels(tie.combinations), tie=tie)
 
 
-def _has_tie(model: Model, name: str, columns: Sequence[str]) -> bool:
+def _has_tie(model: ModelRecord, name: str, columns: Sequence[str]) -> bool:
     for feature in model.features:
         if feature.name == name and feature.tie is not None:
             members = [name_key(member.name) for member in feature.tie.members]

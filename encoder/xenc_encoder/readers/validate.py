@@ -16,7 +16,7 @@ from xenc_schemas import limits
 from xenc_schemas.base import Array
 from xenc_schemas.errors import ModelError
 from xenc_schemas.formula import rises
-from xenc_schemas.model import Decision, Ensemble, Feature, Linear, Model
+from xenc_schemas.model import Decision, Ensemble, Feature, Linear, ModelRecord
 
 _LINKS = {
     "binary": ("none", "logistic", "probability", "formula"),
@@ -42,9 +42,9 @@ def new_model(
     decision: Decision,
     importance: Array,
     body: Ensemble | Linear,
-) -> Model:
+) -> ModelRecord:
     return validated(
-        Model(
+        ModelRecord(
             format="xenc-model",
             version=1,
             source=source,
@@ -56,7 +56,7 @@ def new_model(
     )
 
 
-def validated(model: Model) -> Model:
+def validated(model: ModelRecord) -> ModelRecord:
     features, outputs = model.features, len(model.body.bias)
     require(0 < len(features) <= limits.FEATURES, f"needs 1 to {limits.FEATURES:,} features")
     require(0 < outputs <= limits.OUTPUTS, f"needs 1 to {limits.OUTPUTS:,} outputs")

@@ -20,7 +20,7 @@ from xenc_encoder.readers.validate import validated
 from xenc_schemas.base import Array, Floats, Mask
 from xenc_schemas.errors import UnsupportedModelError
 from xenc_schemas.formula import Formula, Operation
-from xenc_schemas.model import Decision, Model
+from xenc_schemas.model import Decision, ModelRecord
 
 _CALIBRATOR, _TARGET = "CalibratedClassifierCV", "TransformedTargetRegressor"
 _THRESHOLDS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
@@ -123,7 +123,7 @@ def with_wrappers(reading: Reading, parts: Parts) -> Reading:
     )
 
 
-def _with_targets(model: Model, wrappers: Sequence[Any]) -> Model:
+def _with_targets(model: ModelRecord, wrappers: Sequence[Any]) -> ModelRecord:
     narrow = model.body.arithmetic == "float32"
     formula = decision.link_formula(model.decision, narrow=narrow)
     for wrapper in wrappers:
@@ -151,7 +151,7 @@ def _inverse(transformer: Any) -> Formula:
     )
 
 
-def _with_cutoff(reading: Reading, parts: Parts) -> Model:
+def _with_cutoff(reading: Reading, parts: Parts) -> ModelRecord:
     """Ask the wrappers, around a stand-in for the model, at which score their class changes."""
     from xenc_encoder.readers.stand_in import rewrapped  # it imports scikit-learn
 

@@ -26,7 +26,7 @@ from xenc_schemas import limits
 from xenc_schemas.base import Array, Floats, Label
 from xenc_schemas.errors import ModelError, UnsupportedModelError, UsageError
 from xenc_schemas.float32 import libm
-from xenc_schemas.model import Decision, Feature, Linear, Link, Model
+from xenc_schemas.model import Decision, Feature, Linear, Link, ModelRecord
 
 _REGRESSION: dict[str, Link] = {
     "reg:logistic": "logistic",
@@ -91,7 +91,7 @@ def read(source: Any, context: Context) -> Reading:
 
 def _model(
     document: dict[str, Any], rounds: Rounds | None, missing: float | None, wrapper: Wrapper | None
-) -> Model:
+) -> ModelRecord:
     learner = document["learner"]
     version = tuple(document["version"])
     if version < (1, 7):
@@ -191,7 +191,7 @@ def _singles(numbers: Any) -> Floats:
 
 def _linear(
     source: str, body: dict[str, Any], names: list[str], bias: list[float], decision: Decision
-) -> Model:
+) -> ModelRecord:
     table = _singles(body["weights"]).reshape(len(names) + 1, len(bias))
     # Every class gets the first base score, even where the file holds one for each.
     linear = Linear(to_float32(table[-1] + bias[0]).tolist(), table[:-1].tolist(), None, "float32")
@@ -211,7 +211,7 @@ def _trees(
     decision: Decision,
     rounds: Rounds | None,
     wrapper: Wrapper,
-) -> Model:
+) -> ModelRecord:
     booster = learner["gradient_booster"]
     body = booster["gbtree"]["model"] if booster["name"] == "dart" else booster["model"]
     if len(body["trees"]) != int(body["gbtree_model_param"]["num_trees"]):

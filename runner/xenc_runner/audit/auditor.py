@@ -16,11 +16,11 @@ from xenc_runner.core.answers import Answer, Holds, Unknown, Violated, witness_i
 from xenc_runner.core.budget import DEFAULT_EFFORT, Budget
 from xenc_runner.core.point import Point
 from xenc_runner.session.rows import Rows
-from xenc_schemas.audit import AuditCertificate, Property, Step
+from xenc_schemas.audit import AuditCertificate, AuditStep, Property
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import stated_atom
 from xenc_schemas.errors import SolverError, UnsupportedModelError
-from xenc_schemas.model import Model
+from xenc_schemas.model import ModelRecord
 
 _MOST_COMPARED = 64  # failing rows, among which the worst is the witness
 _OTHER_UNITS = "scores are not in the prediction's units: they come before its link or scaling"
@@ -61,7 +61,7 @@ class Auditor:
                 ) from None
 
 
-def domain_words(model: Model, other: Model | None) -> str:
+def domain_words(model: ModelRecord, other: ModelRecord | None) -> str:
     """An audit's domain in a few words."""
     words = summarise(model.features, model.domain)
     if other is None:
@@ -198,7 +198,7 @@ class _Run:
         proofs = _certified(holds, budget)
         if isinstance(proofs, Unknown):
             return proofs
-        limits: list[list[Step]] | Unknown = Unknown()
+        limits: list[list[AuditStep]] | Unknown = Unknown()
         if isinstance(decide(worst.obligations, budget), Holds):
             limits = _certified(worst.obligations, budget)
         is_limited = worst.bound is None and not isinstance(limits, Unknown)
@@ -221,7 +221,7 @@ class _Run:
         )
 
 
-def _certified(obligations: list[Obligation], budget: Budget) -> list[list[Step]] | Unknown:
+def _certified(obligations: list[Obligation], budget: Budget) -> list[list[AuditStep]] | Unknown:
     found = []
     for obligation in obligations:
         if isinstance(steps := obligation.certified(budget), Unknown):

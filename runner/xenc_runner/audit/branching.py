@@ -10,7 +10,7 @@ from xenc_runner.audit.splitting import Halves
 from xenc_runner.core.answers import Answer, Holds, Unknown, Violated
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.family import Family
-from xenc_schemas.audit import Step
+from xenc_schemas.audit import AuditStep
 from xenc_schemas.claim import Atom, Box
 
 _WORK_A_BOX = 400_000  # what the Python around each box costs, in the built-in search's counts
@@ -19,7 +19,7 @@ _WORK_A_BOX = 400_000  # what the Python around each box costs, in the built-in 
 class Closed(NamedTuple):
     """A step, and if it rests on a search, what a certificate must then prove."""
 
-    step: Step
+    step: AuditStep
     evidence: tuple[Family, Box, Atom] | None = None
 
 
@@ -55,7 +55,7 @@ class Obligation(ABC):
                 yield budget.shortfall() if budget.exhausted else None
         yield Holds()
 
-    def certified(self, budget: Budget) -> list[Step] | Unknown:
+    def certified(self, budget: Budget) -> list[AuditStep] | Unknown:
         """The steps of an obligation that holds, each with its proof."""
         found = []
         for step, evidence in self.steps:

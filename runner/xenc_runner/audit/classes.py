@@ -22,7 +22,7 @@ from xenc_runner.core.answers import Holds, Unknown, Violated, witness_in
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.margins import margins
 from xenc_runner.core.point import Point
-from xenc_schemas.audit import Step
+from xenc_schemas.audit import AuditStep
 from xenc_schemas.claim import UP, Atom, Box, Question
 
 _FIRST_TRY = 4_000_000  # the work that each question gets at first; it then grows fourfold
@@ -43,7 +43,7 @@ class Agreement(Obligation):
         pair = self.pair
         is_whole = box is pair.region
         if self.decide_alike and not (self.tools.can_part if is_whole else self._parting_in(box)):
-            return Closed(Step("same"))
+            return Closed(AuditStep("same"))
         start = pair.any_point(box)
         attempts: dict[str, Attempt] = {}
         if self.has_trees:
@@ -58,7 +58,7 @@ class Agreement(Obligation):
         if not self.has_trees:
             factor, one, other = self._weigher.best(box)
             if self._mixture_holds(box, factor, start):
-                return Closed(Step("direct", factor=str(factor)))
+                return Closed(AuditStep("direct", factor=str(factor)))
             middle = balanced(pair, self.crossing, box, one, other)
             if self._differ(middle):
                 return Violated(middle)
@@ -120,7 +120,7 @@ class Agreement(Obligation):
             atom = max(met, key=lambda atom: side.scorer.value(own, atom.direction))
         answer = workspace.referee.check(Question(own_box, (atom,)), budget)
         if isinstance(answer, Holds):
-            step = Step("second" if position else "first")
+            step = AuditStep("second" if position else "first")
             return Closed(step, (workspace.family, own_box, atom))
         if (witness := witness_in(answer)) is not None:
             return Violated(side.moved_to(start, witness, box))

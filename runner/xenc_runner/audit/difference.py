@@ -15,7 +15,7 @@ from xenc_runner.audit.pair import Pair, cell_masks
 from xenc_runner.audit.trees import Output, Tree, by_cell, ensemble_of, least_leaf
 from xenc_runner.core.point import Point
 from xenc_schemas.claim import Box, Direction
-from xenc_schemas.model import Decision, Ensemble, Feature, Model
+from xenc_schemas.model import Decision, Ensemble, Feature, ModelRecord
 
 #: Leaves keep this many bits below the largest, which the built-in search can hold whole.
 LEAF_BITS = 40
@@ -143,7 +143,7 @@ def joint_problem(pair: Pair, ensemble: Ensemble) -> Problem:
     """An ensemble over a pair's joint features, as a model that any back end can search."""
     features: list[Feature] = list(pair.grid.features)
     sources = dict.fromkeys(side.problem.model.source for side in pair.sides)
-    model = Model(
+    model = ModelRecord(
         format="xenc-model",
         version=1,
         source=" against ".join(sources),

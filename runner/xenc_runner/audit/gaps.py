@@ -14,7 +14,7 @@ from xenc_runner.core.answers import Answer, Holds, Unknown, Violated, witness_i
 from xenc_runner.core.budget import WORK_OF_AN_EFFORT, Budget
 from xenc_runner.core.point import Point
 from xenc_runner.core.referee import Minimum, Referee
-from xenc_schemas.audit import Step
+from xenc_schemas.audit import AuditStep
 from xenc_schemas.claim import UP, Atom, Box, Question
 
 _WORK_BEFORE_A_RESTART = 300 * WORK_OF_AN_EFFORT
@@ -38,13 +38,13 @@ def ask_sum(
     answer: Answer
     if difference.problem is None:
         if atom.admits(0):
-            return Closed(Step("sum"))
+            return Closed(AuditStep("sum"))
         answer = Violated(Point(start))
     else:
         workspace = tools.workspace(difference.problem)
         answer = workspace.referee.check(Question(box, (atom,)), budget)
         if isinstance(answer, Holds):
-            return Closed(Step("sum"), (workspace.family, box, atom))
+            return Closed(AuditStep("sum"), (workspace.family, box, atom))
     if (witness := witness_in(answer)) is not None:
         return Violated(difference.additive.lowest_in(box, Point(witness.cells)))
     assert isinstance(answer, Unknown)
@@ -60,7 +60,7 @@ class Gap(Obligation):
 
     def examine(self, box: Box, budget: Budget) -> BoxResult:
         if not self.tools.can_part:
-            return Closed(Step("same"))
+            return Closed(AuditStep("same"))
         difference = self.tools.difference(self.directions)
         found = ask_sum(self.tools, difference, box, Atom(UP, -self.most), budget)
         if not isinstance(found, Violated) or self._breaks(found.witness):
@@ -69,7 +69,7 @@ class Gap(Obligation):
         # The ensemble is rounded down, so the point may be a near miss.
         least, point = difference.plain_floor(box, found.witness)
         if least >= -self.most:
-            return Closed(Step("direct", factor="1"))
+            return Closed(AuditStep("direct", factor="1"))
         lowest = _lowest(self.tools, difference, box, found.witness, budget)[1]
         for candidate in (point, lowest):
             if self._breaks(candidate):

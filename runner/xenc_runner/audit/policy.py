@@ -19,7 +19,7 @@ from xenc_runner.core.referee import Minimum
 from xenc_runner.core.scoring import along
 from xenc_runner.explain import claims
 from xenc_runner.explain.request import Request
-from xenc_schemas.audit import Property, Step
+from xenc_schemas.audit import AuditStep, Property
 from xenc_schemas.base import Floats, Ints, Mask
 from xenc_schemas.claim import DOWN, UP, Atom, Box, Claim, Direction, Question
 from xenc_schemas.errors import UsageError
@@ -107,7 +107,7 @@ class Meets(Obligation):
         workspace, own = self.tools.workspace(self.side.problem), self.side.box(box)
         answer = workspace.referee.check(Question(own, (self.atom,)), budget)
         if isinstance(answer, Holds):
-            return Closed(Step("first"), (workspace.family, own, self.atom))
+            return Closed(AuditStep("first"), (workspace.family, own, self.atom))
         if (witness := witness_in(answer)) is not None:
             return Violated(self.side.moved_to(self.tools.pair.any_point(box), witness, box))
         return answer
@@ -129,7 +129,7 @@ class Confident(Obligation):
         floors = {direction: least.value for direction, least in lowest.items()}
         reached = claims.guarantee(self.pair.first.problem.model.decision, floors)["confidence"]
         if reached >= self.policy.confidence:
-            return Closed(Step("direct"))
+            return Closed(AuditStep("direct"))
         if (unknown := first_unknown(*(least.unknown for least in lowest.values()))) is not None:
             return unknown
         return splitting.anywhere(self.pair, box) or Unknown("a probability is too close to tell")

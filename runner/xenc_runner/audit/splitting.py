@@ -11,13 +11,13 @@ from xenc_runner.audit.obligations import Crossing
 from xenc_runner.audit.pair import Pair, tidy, with_moves
 from xenc_runner.audit.trees import CellTest
 from xenc_runner.core.point import Point, changed
-from xenc_schemas.audit import Step
+from xenc_schemas.audit import AuditStep
 from xenc_schemas.base import Mask
 from xenc_schemas.claim import Box
 
 
 class Halves(NamedTuple):
-    step: Step
+    step: AuditStep
     first: Box
     second: Box
 
@@ -27,7 +27,7 @@ def by_cells(pair: Pair, box: Box, feature: int, taken: Mask) -> Halves:
     own, first, second = pair.grid.of(feature), box.cells.copy(), box.cells.copy()
     first[own] &= taken
     second[own] &= ~taken
-    step = Step("split", feature, runs_of(taken))
+    step = AuditStep("split", feature, runs_of(taken))
     return Halves(step, box._replace(cells=first), box._replace(cells=second))
 
 
@@ -50,7 +50,7 @@ def by_number(pair: Pair, box: Box, feature: int, low: float, high: float) -> Ha
     lower, upper = (
         tidy(pair.grid, own) for own in (box._replace(high=highs), box._replace(low=lows))
     )
-    return Halves(Step("cut", feature, at=(float(end), float(start))), lower, upper)
+    return Halves(AuditStep("cut", feature, at=(float(end), float(start))), lower, upper)
 
 
 def halved(pair: Pair, box: Box, feature: int) -> Halves | None:

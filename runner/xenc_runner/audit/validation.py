@@ -10,10 +10,10 @@ from xenc_encoder.labels import listing
 from xenc_runner.audit.obligations import compares_classes
 from xenc_schemas.audit import Property
 from xenc_schemas.errors import UsageError
-from xenc_schemas.model import Decision, Model
+from xenc_schemas.model import Decision, ModelRecord
 
 
-def validate(asked: Property, model: Model, other: Model | None) -> None:
+def validate(asked: Property, model: ModelRecord, other: ModelRecord | None) -> None:
     for fault in _faults(asked, model.decision):
         raise UsageError(fault)
     if other is not None:

@@ -26,7 +26,7 @@ from xenc_schemas.base import Mask, Value
 from xenc_schemas.certificate import stated_atom
 from xenc_schemas.claim import Direction
 from xenc_schemas.ranges import StatedRange
-from xenc_schemas.recourse import Terms
+from xenc_schemas.recourse import RecourseTerms
 from xenc_schemas.result import Explanation, Status
 
 LeastScores = Mapping[Direction, Fraction]
@@ -114,7 +114,7 @@ class Recorder:
         if finding.recourse is not None:
             fields |= recourse_fields(self.scored, values, request, finding.recourse)
         if finding.immutable is not None:
-            fields["terms"] = Terms(immutable=self.scored.names[finding.immutable].tolist())
+            fields["terms"] = RecourseTerms(immutable=self.scored.names[finding.immutable].tolist())
         if finding.witness is not None:
             box = finding.witness_box or case.region
             point = self.scored.display.point(finding.witness, case.row, values, box)

@@ -9,7 +9,7 @@ from xenc_runner.explain.request import Request
 from xenc_runner.session.predictor import ScoredRows
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import stated_atom
-from xenc_schemas.recourse import Alternative, Terms
+from xenc_schemas.recourse import Alternative, RecourseTerms
 
 
 def recourse_fields(
@@ -19,7 +19,7 @@ def recourse_fields(
     names, claims = scored.rows.names, None
     if request.tau or request.confidence:
         claims = [[*map(stated_atom, target.claim)] for target in recourse.targets]
-    terms = Terms(
+    terms = RecourseTerms(
         targets=[target.label for target in recourse.targets],
         claims=claims,
         immutable=[names[feature] for feature in sorted(set(request.immutable))],

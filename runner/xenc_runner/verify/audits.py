@@ -17,7 +17,7 @@ from xenc_runner.verify.checker.semantics import Refusal, Undecided, require
 from xenc_schemas.audit import Audit, Property
 from xenc_schemas.domain import Limits
 from xenc_schemas.errors import XencError
-from xenc_schemas.model import Model, fingerprint
+from xenc_schemas.model import ModelRecord, fingerprint
 from xenc_schemas.ranges import well_formed
 from xenc_schemas.result import Verdict
 
@@ -35,8 +35,8 @@ class AuditVerifier:
 
     def __init__(
         self,
-        model: Model,
-        others: list[Model],
+        model: ModelRecord,
+        others: list[ModelRecord],
         words: Callable[[Property], str],
         settings: Settings,
         table: Rows | None,
@@ -89,7 +89,9 @@ class AuditVerifier:
             return "certified", note, checked
         return "re-solved", note, self._audited_again(model, other, record)
 
-    def _audited_again(self, model: Model, other: Model | None, record: Audit) -> set[str]:
+    def _audited_again(
+        self, model: ModelRecord, other: ModelRecord | None, record: Audit
+    ) -> set[str]:
         auditor = Auditor(Problem(model), record.asked, None if other is None else Problem(other))
         table = None if record.rows_checked is None else self.table
         found = auditor.fields(replace(self.settings, certify=False), table)
@@ -125,7 +127,7 @@ def _read(data: dict[str, Any]) -> Audit:
     return record
 
 
-def _over(model: Model, domain: Mapping[str, Limits]) -> Model:
+def _over(model: ModelRecord, domain: Mapping[str, Limits]) -> ModelRecord:
     """A feature for which the model has no limits takes the certificate's, as the verdict says."""
     added = {name: limits for name, limits in domain.items() if name not in model.domain}
     return with_ranges(model, added) if added else model

@@ -20,7 +20,7 @@ from xenc_schemas.base import Mask, Value
 from xenc_schemas.certificate import atom_of
 from xenc_schemas.claim import Claim, Question
 from xenc_schemas.ranges import Range
-from xenc_schemas.recourse import Alternative, Terms
+from xenc_schemas.recourse import Alternative, RecourseTerms
 from xenc_schemas.result import Explanation, plans_of
 
 _TOLERANCE = 1e-6  # of a cost; other tools round
@@ -37,7 +37,7 @@ class ChangeResolver:
         self._immutable = np.zeros(len(case.cells), dtype=bool)
 
     def check(self, record: Explanation) -> None:
-        terms, case = record.terms or Terms(), self.case
+        terms, case = record.terms or RecourseTerms(), self.case
         immutable = tuple(map(self.find, terms.immutable))
         self._immutable[list(immutable)] = True
         if record.kind == "contrastive":
@@ -68,7 +68,7 @@ class ChangeResolver:
             require(is_least, f"the least cost is {least}, not its lower bound")
             changes = replace(changes, quotas=(*changes.quotas, Quota(moved, int(moved.sum()) - 1)))
 
-    def _claims(self, terms: Terms) -> list[Claim]:
+    def _claims(self, terms: RecourseTerms) -> list[Claim]:
         claims = [targets_of(self.case, Request(target=own))[0].claim for own in terms.targets]
         for position, stated in enumerate(terms.claims or ()):
             atoms, of_class = [*map(atom_of, stated)], claims[position]

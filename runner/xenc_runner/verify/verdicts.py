@@ -23,11 +23,11 @@ from xenc_runner.verify.stated import Stated
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import Certificate
 from xenc_schemas.errors import DomainError, UsageError
-from xenc_schemas.model import Model, fingerprint
+from xenc_schemas.model import ModelRecord, fingerprint
 from xenc_schemas.result import Explanation, Verdict
 
 #: Solves a record again on a model. It raises Refusal, or returns what it could not check.
-Solve = Callable[[Model, Explanation], list[str]]
+Solve = Callable[[ModelRecord, Explanation], list[str]]
 
 #: These say which row and which format the record is about, and nothing of the model.
 _LABELS = {"row", "id", "version"}
@@ -44,7 +44,7 @@ class Verifier:
 
     def __init__(
         self,
-        model: Model,
+        model: ModelRecord,
         solve: Solve | None,
         roster: Roster | None = None,
         recounter: Recounter | None = None,
@@ -155,7 +155,7 @@ class Verifier:
                 raise Refusal(str(cause)) from None
         return self._last_checker
 
-    def _solved_again(self, given: Stated, model: Model, note: str | None = None) -> Verdict:
+    def _solved_again(self, given: Stated, model: ModelRecord, note: str | None = None) -> Verdict:
         record = given.record
         if self.solve is None:
             return _verdict(given, "skipped", "it was not solved again")
@@ -205,7 +205,7 @@ def _unchecked(given: Stated, checked: set[str]) -> list[str]:
     return unchecked
 
 
-def _check_names(model: Model, record: Explanation) -> None:
+def _check_names(model: ModelRecord, record: Explanation) -> None:
     """A second spelling of a name would be shown to the reader, and hidden from the solver."""
     own = [feature.name for feature in model.features]
     for field in ("witness", "widened", "limits"):

@@ -18,10 +18,10 @@ from xenc_schemas import limits
 from xenc_schemas.base import Floats, Ints
 from xenc_schemas.claim import Box, Direction
 from xenc_schemas.errors import DomainError
-from xenc_schemas.model import Feature, Linear, Model
+from xenc_schemas.model import Feature, Linear, ModelRecord
 
 
-def _linear(model: Model) -> Linear:
+def _linear(model: ModelRecord) -> Linear:
     assert isinstance(model.body, Linear)
     return model.body
 
@@ -31,18 +31,18 @@ class LinearBody(Body):
 
     reads_numbers = True
 
-    def __init__(self, model: Model, grid: Grid) -> None:
+    def __init__(self, model: ModelRecord, grid: Grid) -> None:
         super().__init__(model, grid)
         self.coefficients = Coefficients(_linear(model), grid)
         self.used = self.coefficients.used
 
     @staticmethod
-    def validate(model: Model) -> None:
+    def validate(model: ModelRecord) -> None:
         check_linear(_linear(model), model.features)
         require(not model.decision.rounds_scores, "is linear, so compares scores")
 
     @staticmethod
-    def pull_back(model: Model, raw: Sequence[Feature], sources: Sequence[Source]) -> Linear:
+    def pull_back(model: ModelRecord, raw: Sequence[Feature], sources: Sequence[Source]) -> Linear:
         inner = Coefficients(_linear(model), Grid(model.features))
         return pullback.linear_over(inner, Grid(raw), sources)
 

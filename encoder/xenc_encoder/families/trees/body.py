@@ -19,28 +19,30 @@ from xenc_encoder.formats.smtlib import SmtLib
 from xenc_encoder.sources import Source
 from xenc_schemas.base import Floats, Ints
 from xenc_schemas.claim import Box, Direction
-from xenc_schemas.model import Ensemble, Feature, Model
+from xenc_schemas.model import Ensemble, Feature, ModelRecord
 
 
-def _ensemble(model: Model) -> Ensemble:
+def _ensemble(model: ModelRecord) -> Ensemble:
     assert isinstance(model.body, Ensemble)
     return model.body
 
 
 class TreeBody(Body):
-    def __init__(self, model: Model, grid: Grid) -> None:
+    def __init__(self, model: ModelRecord, grid: Grid) -> None:
         super().__init__(model, grid)
         self.forest = Forest(_ensemble(model), grid)
         self.used, self.divisor = self.forest.used, self.forest.ensemble.divisor
 
     @staticmethod
-    def validate(model: Model) -> None:
+    def validate(model: ModelRecord) -> None:
         check_ensemble(_ensemble(model), model.features, model.decision)
         if model.decision.link == "sigmoids" and model.decision.rounds_scores:
             require_rare_ties(model.decision, Forest(_ensemble(model), Grid(model.features)))
 
     @staticmethod
-    def pull_back(model: Model, raw: Sequence[Feature], sources: Sequence[Source]) -> Ensemble:
+    def pull_back(
+        model: ModelRecord, raw: Sequence[Feature], sources: Sequence[Source]
+    ) -> Ensemble:
         return pullback.ensemble_over(_ensemble(model), model.features, raw, sources)
 
     def library_scores(self, cells: Ints, numbers: Floats) -> Floats:

@@ -11,7 +11,7 @@ from xenc_encoder.cells import runs_of
 from xenc_encoder.families.trees.forest import Forest
 from xenc_encoder.formats.wcnf import Wcnf
 from xenc_schemas.claim import Box, Direction
-from xenc_schemas.model import Decision, Model
+from xenc_schemas.model import Decision, ModelRecord
 
 
 class TreeWcnf(Wcnf):
@@ -20,7 +20,7 @@ class TreeWcnf(Wcnf):
     Variable `c + 1` says that the feature owning cell `c` lies in that cell or an earlier one.
     """
 
-    def __init__(self, model: Model, forest: Forest, direction: Direction) -> None:
+    def __init__(self, model: ModelRecord, forest: Forest, direction: Direction) -> None:
         forest.require_short_paths()
         self.model, self.forest = model, forest
         signed = forest.weights(direction)[forest.leaf_tree] * forest.leaves
@@ -36,7 +36,7 @@ class TreeWcnf(Wcnf):
         self.offset = (forest.bias(direction) + int(least.sum()) * step) / divisor
         self.rounding = int(cut_off.sum()) * step / divisor
 
-    def cost_model(self) -> Model:
+    def cost_model(self) -> ModelRecord:
         ensemble = replace(
             self.forest.ensemble,
             bias=[0.0],

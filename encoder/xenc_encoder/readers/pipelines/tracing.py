@@ -21,7 +21,7 @@ from xenc_encoder.readers.reading import (
 )
 from xenc_schemas.base import Label
 from xenc_schemas.errors import UnsupportedModelError
-from xenc_schemas.model import Model
+from xenc_schemas.model import ModelRecord
 
 _NUMERIC: dict[str, Callable[[Any, Sequence[TracedColumn], bool], FittedStep]] = {
     "StandardScaler": monotone.scaler,
@@ -165,7 +165,7 @@ class _ExamplesAfter:
             for column in columns
         ]
 
-    def sample(self, model: Model) -> None:
+    def sample(self, model: ModelRecord) -> None:
         """Only the whole pipeline is checked, and that on raw rows."""
 
     def category_columns(self, names: Sequence[str]) -> list[int] | None:

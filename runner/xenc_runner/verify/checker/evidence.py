@@ -11,7 +11,7 @@ from xenc_schemas.base import Value
 from xenc_schemas.certificate import Certificate, Proof, StatedAtom
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
 from xenc_schemas.domain import Limits
-from xenc_schemas.model import Model
+from xenc_schemas.model import ModelRecord
 from xenc_schemas.ranges import Range
 from xenc_schemas.result import Explanation
 
@@ -29,7 +29,7 @@ class Evidence:
 
     def __init__(
         self,
-        model: Model,
+        model: ModelRecord,
         family: Family,
         domain: Spans,
         record: Explanation,

@@ -8,7 +8,7 @@ from xenc_runner.verify.checker.families.interface import Family
 from xenc_runner.verify.checker.semantics import class_atoms, require
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
 from xenc_schemas.formula import evaluate
-from xenc_schemas.model import Decision, Model
+from xenc_schemas.model import Decision, ModelRecord
 from xenc_schemas.result import Explanation
 
 #: The least score in each measured direction.
@@ -102,7 +102,7 @@ def worst_score(decision: Decision, least: LeastByDirection) -> float | list[flo
 
 
 def check_guarantee(
-    model: Model, family: Family, record: Explanation, least: LeastByDirection
+    model: ModelRecord, family: Family, record: Explanation, least: LeastByDirection
 ) -> None:
     decision = model.decision
     require(record.mct == worst_score(decision, least), "its MCT is not the one proved")

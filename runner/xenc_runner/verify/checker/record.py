@@ -8,7 +8,7 @@ from xenc_runner.verify.checker.kinds import KINDS
 from xenc_runner.verify.checker.semantics import Refusal, require
 from xenc_schemas.certificate import Certificate
 from xenc_schemas.domain import Limits
-from xenc_schemas.model import Model, digest
+from xenc_schemas.model import ModelRecord, digest
 from xenc_schemas.result import Explanation
 
 OTHER_MODEL = "it is for another model, domain or threshold; give the options that explain had"
@@ -17,7 +17,7 @@ OTHER_MODEL = "it is for another model, domain or threshold; give the options th
 class Checker:
     """Checks the records of one model over one domain."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelRecord) -> None:
         self.model, self.digest, self.family = model, digest(model), family_of(model)
         self.domain = [
             self.family.domain(feature, model.domain.get(feature.name, Limits()))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from xenc_runner.verify.checker.audits.pairs import Pair
 from xenc_runner.verify.checker.audits.steps import Obligation, StepChecker
 from xenc_runner.verify.checker.semantics import Spans, class_atoms, require
-from xenc_schemas.audit import Audit, AuditCertificate, Step
+from xenc_schemas.audit import Audit, AuditCertificate, AuditStep
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
 from xenc_schemas.model import Decision
 
@@ -84,7 +84,7 @@ class Comparison:
             for first, second in self._crossings()
         ]
 
-    def _check_all(self, obligations: list[Obligation], trees: list[list[Step]]) -> None:
+    def _check_all(self, obligations: list[Obligation], trees: list[list[AuditStep]]) -> None:
         require(len(trees) == len(obligations), "it needs one tree of steps for each obligation")
         for obligation, steps in zip(obligations, trees, strict=True):
             self.steps.check(obligation, steps)

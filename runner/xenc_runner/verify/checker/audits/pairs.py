@@ -11,7 +11,7 @@ from xenc_runner.verify.checker.semantics import Span, Spans, missing_cell, requ
 from xenc_schemas.audit import Property
 from xenc_schemas.base import Value
 from xenc_schemas.domain import Limits
-from xenc_schemas.model import Feature, Model
+from xenc_schemas.model import Feature, ModelRecord
 from xenc_schemas.ranges import Range
 
 
@@ -61,7 +61,9 @@ class Side:
     `cell_of[f]` gives its own cell for each cell of that joint feature.
     """
 
-    def __init__(self, model: Model, joint: Sequence[Feature], columns: Sequence[int]) -> None:
+    def __init__(
+        self, model: ModelRecord, joint: Sequence[Feature], columns: Sequence[int]
+    ) -> None:
         self.model, self.family, self.joint, self.columns = model, family_of(model), joint, columns
         self.cell_of = [
             self._own_cells(own, joint[column])
@@ -157,7 +159,11 @@ class Pair:
     """
 
     def __init__(
-        self, model: Model, other: Model | None, asked: Property, cuts: list[list[float]]
+        self,
+        model: ModelRecord,
+        other: ModelRecord | None,
+        asked: Property,
+        cuts: list[list[float]],
     ) -> None:
         kinds = (asked.then, asked.ignores or None, asked.increasing, asked.decreasing, other)
         require(sum(kind is not None for kind in kinds) == 1, "it must ask exactly one thing")
@@ -229,7 +235,7 @@ class Pair:
         return found
 
 
-def _matched(model: Model, other: Model) -> list[int]:
+def _matched(model: ModelRecord, other: ModelRecord) -> list[int]:
     """For each of the other model's features, the first model's that it matches."""
     own, others = ([feature.name for feature in each.features] for each in (model, other))
     require(len(own) == len(others), "the two models' columns differ")

@@ -7,7 +7,7 @@ from xenc_runner.verify.checker import figures
 from xenc_runner.verify.checker.audits.pairs import Pair
 from xenc_runner.verify.checker.audits.steps import Obligation, StepChecker
 from xenc_runner.verify.checker.semantics import Spans, Undecided, class_atoms, require
-from xenc_schemas.audit import Audit, AuditCertificate, Step
+from xenc_schemas.audit import Audit, AuditCertificate, AuditStep
 from xenc_schemas.certificate import atom_of
 from xenc_schemas.claim import DOWN, UP, Atom, Direction
 from xenc_schemas.ranges import Range
@@ -47,7 +47,7 @@ class Policy:
             return atom.bound
         return Fraction(self.decision.boundary) * (1 if atom.direction == UP else -1)
 
-    def _proved(self, trees: list[list[Step]]) -> list[Atom]:
+    def _proved(self, trees: list[list[AuditStep]]) -> list[Atom]:
         """The atoms that some trees of one step each show to hold over the region."""
         found = []
         for (step,) in trees:

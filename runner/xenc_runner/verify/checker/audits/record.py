@@ -12,7 +12,7 @@ from xenc_runner.verify.checker.semantics import Refusal, Spans, Undecided, clas
 from xenc_schemas.audit import Audit, AuditCertificate
 from xenc_schemas.base import Value
 from xenc_schemas.claim import Direction
-from xenc_schemas.model import Model, digest
+from xenc_schemas.model import ModelRecord, digest
 from xenc_schemas.result import Explanation
 
 CASE_FIELDS = {"witness", "other", "prediction", "other_prediction", "score", "other_score"}
@@ -29,7 +29,7 @@ def _refusing_malformed() -> Iterator[None]:
 
 
 def check_audit(
-    model: Model, other: Model | None, record: Audit, certificate: AuditCertificate
+    model: ModelRecord, other: ModelRecord | None, record: Audit, certificate: AuditCertificate
 ) -> set[str]:
     """The record's fields that the certificate proves. Raises Refusal, with the reason."""
     digests = digest(model), None if other is None else digest(other)
@@ -47,7 +47,9 @@ def check_audit(
     return checked | {"worst"} if is_limited and record.worst_bound is None else checked
 
 
-def check_case(model: Model, other: Model | None, record: Audit, cuts: list[list[float]]) -> None:
+def check_case(
+    model: ModelRecord, other: ModelRecord | None, record: Audit, cuts: list[list[float]]
+) -> None:
     """Check a refutation's witness, which needs no certificate."""
     with _refusing_malformed():
         pair = Pair(model, other, record.asked, cuts)

@@ -11,7 +11,7 @@ from xenc_runner.verify.checker.audits.joint_trees import JointTrees, Tree, reac
 from xenc_runner.verify.checker.audits.pairs import Pair, bounded
 from xenc_runner.verify.checker.families.tree_proofs import check_proof
 from xenc_runner.verify.checker.semantics import Spans, require, run_of_cells, with_span
-from xenc_schemas.audit import Step
+from xenc_schemas.audit import AuditStep
 from xenc_schemas.certificate import atom_of
 from xenc_schemas.claim import UP, Atom, Direction
 
@@ -50,7 +50,7 @@ class StepChecker:
     def _parting(self) -> list[Tree]:
         return [tree for tree in parting_trees(self.pair) if tree != 0]
 
-    def check(self, obligation: Obligation, steps: Sequence[Step]) -> None:
+    def check(self, obligation: Obligation, steps: Sequence[AuditStep]) -> None:
         pending = [self.pair.region]
         for step in steps:
             require(pending, "a tree has steps after its last leaf")
@@ -62,7 +62,7 @@ class StepChecker:
                 self._close(obligation, box, step)
         require(not pending, "a branch of a tree is missing")
 
-    def _halves(self, box: Spans, step: Step) -> list[Spans]:
+    def _halves(self, box: Spans, step: AuditStep) -> list[Spans]:
         index = -1 if step.feature is None else step.feature
         require(0 <= index < len(box), "a step names no feature")
         feature, span = self.pair.features[index], box[index]
@@ -81,7 +81,7 @@ class StepChecker:
             ]
         return [with_span(box, index, part) for part in parts]
 
-    def _close(self, obligation: Obligation, box: Spans, step: Step) -> None:
+    def _close(self, obligation: Obligation, box: Spans, step: AuditStep) -> None:
         cells = [span.cells for span in box]
         if step.rule == "same":
             parts = any(reaches_one(tree, cells) for tree in self._parting)
@@ -101,7 +101,7 @@ class StepChecker:
             )
             side.family.check_holds(side.box(box), [atom], [(atom, step.proof)])
 
-    def _close_by_sum(self, obligation: Obligation, cells: list[int], step: Step) -> None:
+    def _close_by_sum(self, obligation: Obligation, cells: list[int], step: AuditStep) -> None:
         difference, needed = self.difference(obligation.directions), obligation.needed(Fraction(1))
         proved = Atom(UP, Fraction(0))
         if difference.trees is not None:

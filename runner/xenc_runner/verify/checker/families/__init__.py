@@ -6,14 +6,14 @@ from typing import Any
 from xenc_runner.verify.checker.families.interface import Family
 from xenc_runner.verify.checker.families.linear import LinearFamily
 from xenc_runner.verify.checker.families.trees import TreeFamily
-from xenc_schemas.model import Ensemble, Linear, Model
+from xenc_schemas.model import Ensemble, Linear, ModelRecord
 
 #: By the type of a model's body, what is built from the model and that body.
-FAMILIES: dict[type, Callable[[Model, Any], Family]] = {
+FAMILIES: dict[type, Callable[[ModelRecord, Any], Family]] = {
     Ensemble: TreeFamily,
     Linear: LinearFamily,
 }
 
 
-def family_of(model: Model) -> Family:
+def family_of(model: ModelRecord) -> Family:
     return FAMILIES[type(model.body)](model, model.body)

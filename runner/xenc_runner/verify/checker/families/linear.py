@@ -14,7 +14,7 @@ from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import UP, Atom, Direction
 from xenc_schemas.domain import Limits
 from xenc_schemas.formula import evaluate
-from xenc_schemas.model import Ensemble, Feature, Linear, Model
+from xenc_schemas.model import Ensemble, Feature, Linear, ModelRecord
 
 _NUMBERS = 1  # the one cell that holds all the numbers of a feature with a weight
 _RANGE_SLACK = 1e-5  # a range may stop short by this share of its end or of the domain's width
@@ -31,7 +31,7 @@ def _has_sentinel(feature: Feature, low: float, high: float) -> bool:
 class LinearFamily:
     """A sentinel is a way to be missing, and not a number."""
 
-    def __init__(self, model: Model, linear: Linear) -> None:
+    def __init__(self, model: ModelRecord, linear: Linear) -> None:
         self.features, self.linear = model.features, linear
         self.ensemble = Ensemble(linear.bias, linear.arithmetic, [], [], [], [], [], [], [])
         self.first_cells = [0, *accumulate(feature.cell_count for feature in model.features)]

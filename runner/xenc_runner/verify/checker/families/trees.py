@@ -12,7 +12,7 @@ from xenc_schemas.base import Value
 from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import Atom, Direction
 from xenc_schemas.domain import Limits
-from xenc_schemas.model import Ensemble, Feature, Model
+from xenc_schemas.model import Ensemble, Feature, ModelRecord
 
 
 def _cells(box: Spans) -> list[int]:
@@ -20,7 +20,7 @@ def _cells(box: Spans) -> list[int]:
 
 
 class TreeFamily:
-    def __init__(self, model: Model, ensemble: Ensemble) -> None:
+    def __init__(self, model: ModelRecord, ensemble: Ensemble) -> None:
         self.trees, self.ensemble = Trees(model.decision, ensemble), ensemble
 
     def term(self, feature: int, cell: int, direction: Direction) -> tuple[Fraction, Fraction]:

@@ -2,7 +2,7 @@
 
 from xenc_runner.verify.checker.evidence import Evidence
 from xenc_runner.verify.checker.semantics import holds_point, require, with_span
-from xenc_schemas.recourse import Terms
+from xenc_schemas.recourse import RecourseTerms
 
 
 def check(evidence: Evidence) -> set[str]:
@@ -33,8 +33,8 @@ def check(evidence: Evidence) -> set[str]:
 
 def _check_none(evidence: Evidence) -> set[str]:
     """The claim holds however the features that are not immutable change."""
-    terms = evidence.record.terms or Terms()
-    require(terms == Terms(immutable=terms.immutable), "its terms do not suit its kind")
+    terms = evidence.record.terms or RecourseTerms()
+    require(terms == RecourseTerms(immutable=terms.immutable), "its terms do not suit its kind")
     (proofs,) = evidence.certificate.proofs
     evidence.check_holds(evidence.held([*map(evidence.names.index, terms.immutable)]), proofs)
     return {"terms"}

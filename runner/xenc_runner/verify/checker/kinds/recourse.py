@@ -13,7 +13,7 @@ from xenc_schemas.certificate import Proof, Refutation
 from xenc_schemas.claim import UP, Atom
 from xenc_schemas.domain import Limits
 from xenc_schemas.ranges import Range
-from xenc_schemas.recourse import REGRESSION_TARGETS, Alternative, Terms
+from xenc_schemas.recourse import REGRESSION_TARGETS, Alternative, RecourseTerms
 from xenc_schemas.result import plans_of
 
 #: No change is cheaper than `lower_bound` by more than this share of it.
@@ -22,7 +22,7 @@ _TOLERANCE = Fraction(2, 10**9)
 
 def check(evidence: Evidence) -> set[str]:
     record, certificate = evidence.record, evidence.certificate
-    terms = record.terms or Terms()
+    terms = record.terms or RecourseTerms()
     claims, moves = _claims(evidence, terms), _moves(evidence, terms)
     quotas = []
     if terms.max_changes is not None:
@@ -47,7 +47,7 @@ def check(evidence: Evidence) -> set[str]:
     return {"terms", "target", "witness", "ranges", "cost", "lower_bound", "alternatives"}
 
 
-def _claims(evidence: Evidence, terms: Terms) -> list[list[Atom]]:
+def _claims(evidence: Evidence, terms: RecourseTerms) -> list[list[Atom]]:
     """What it takes to reach each target."""
     require(terms.targets, "it has no target")
     claims = [_decision_atoms(evidence, target) for target in terms.targets]
@@ -70,7 +70,7 @@ def _decision_atoms(evidence: Evidence, target: Value) -> list[Atom]:
     return semantics.class_atoms(decision, evidence.outcome_of(target))
 
 
-def _moves(evidence: Evidence, terms: Terms) -> list[Move]:
+def _moves(evidence: Evidence, terms: RecourseTerms) -> list[Move]:
     require({*terms.immutable, *terms.costs} <= set(evidence.names), "its terms name no feature")
     require(all(cost > 0 for cost in terms.costs.values()), "a cost is not positive")
     require((terms.slack or 0) >= 0, "its slack is negative")
