@@ -168,7 +168,7 @@ def example():
         (lambda c: c.update(proofs=[[]]), "no proof covers"),
         (lambda c: c.update(witnesses=c["witnesses"][-1:]), "is needed"),
         (lambda c: c.update(domain={"radius": {"low": 10.0}}), "another model"),
-        (lambda c: c.update(version=2), "malformed"),
+        (lambda c: c.update(version=3), "malformed"),
         (lambda c: c.update(tolerance=0.5), "malformed"),
     ],
 )
