@@ -15,7 +15,8 @@ from xenc_encoder.cells import Grid
 from xenc_encoder.domain import infer
 from xenc_encoder.files import parse_typed_json, read_bytes
 from xenc_encoder.labels import find_features
-from xenc_encoder.readers import groups
+from xenc_encoder.readers.groups import with_groups
+from xenc_encoder.readers.ranges import with_ranges
 from xenc_encoder.readers.tying import NewTies
 from xenc_schemas.base import Floats
 from xenc_schemas.domain import Domain, Limits
@@ -30,7 +31,7 @@ def with_domain(
     label = domain if tables.is_path(domain) else "domain"
     with naming(label):
         stated = _domain(domain)
-        grouped = groups.with_groups(model, stated.groups)
+        grouped = with_groups(model, stated.groups)
         if grouped is not model and any(feature.tie for feature in model.features):
             raise DomainError(
                 "groups must come before ties; give both to the model as it was trained"
@@ -68,7 +69,7 @@ def _with_limits(model: ModelRecord, given: Mapping[str, Limits]) -> ModelRecord
     merged = {}
     for name, position in zip(given, find_features(names, list(given), DomainError), strict=True):
         merged[name] = _merged(model.domain.get(names[position], Limits()), given[name])
-    return groups.with_ranges(model, merged)
+    return with_ranges(model, merged)
 
 
 def _merged(old: Limits, new: Limits) -> Limits:

@@ -21,7 +21,8 @@ Notice = dict[str, Value]
 
 SUFFIXES = (".csv", ".xlsx", ".parquet", ".jsonl")
 _LEAST_REASONS = 4  # so that most batches have the same columns, as a letter's template needs
-_WHERE_GIVEN = ("id", "probability", "precision", "base")
+#: The fields that get a column only if some record has them.
+_OPTIONAL_FIELDS = ("id", "probability", "precision", "base")
 _FORMULA = re.compile(r"\s*[-+=@]|[\t\r\n]")
 _NUMBER = re.compile(r"[-+]\d+(\.\d+)?")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")  # which XML cannot hold
@@ -53,9 +54,9 @@ class Notices:
         for record in records():
             self._count += 1
             most_reasons = max(most_reasons, count_reasons(record))
-            given.update(field for field in _WHERE_GIVEN if getattr(record, field) is not None)
+            given.update(field for field in _OPTIONAL_FIELDS if getattr(record, field) is not None)
         leading = ("id", "row", "prediction", "probability", "status", "precision", "base")
-        self._fields = [own for own in leading if own in given or own not in _WHERE_GIVEN]
+        self._fields = [own for own in leading if own in given or own not in _OPTIONAL_FIELDS]
         self.columns = list(self._fields)
         for rank in range(1, most_reasons + 1):
             self.columns += [f"reason_{rank}", f"code_{rank}", f"detail_{rank}"]
@@ -87,7 +88,7 @@ class Notices:
         with new_file(path) as staged, staged.open("w", encoding="utf-8-sig", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(self.columns)
-            writer.writerows(map(_inert, notice.values()) for notice in self)
+            writer.writerows(map(_not_a_formula, notice.values()) for notice in self)
 
     def _write_workbook(self, path: Path) -> None:
         if self._count >= _SHEET_ROWS or len(self.columns) > _SHEET_COLUMNS:
@@ -129,7 +130,7 @@ def _note(record: Explanation) -> str | None:
     return "; ".join(filter(None, notes)) or None
 
 
-def _inert(value: Value) -> Value:
+def _not_a_formula(value: Value) -> Value:
     """An apostrophe goes before any text that a spreadsheet would run as a formula."""
     if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
         return f"'{value}"

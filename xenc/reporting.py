@@ -15,7 +15,7 @@ from xenc.rendering import phrases
 from xenc.rendering.reasons import count_reasons
 from xenc.rules import Names
 from xenc.summaries import gives_reason, summarise
-from xenc.verifying import Beside, open_verifier
+from xenc.verifying import SourceTables, open_verifier
 from xenc.wording import read_wording
 from xenc_encoder.files import write_file
 from xenc_encoder.overwriting import paths_among, refuse_replacing
@@ -85,7 +85,7 @@ def report(
     names = Names(loaded.record.features, loaded.features)
     words = None if wording is None else read_wording(wording, names, loaded.layout.dialect)
     solver = "native" if verify else None
-    with open_verifier(loaded, solver, None, Beside(rows, id, reference)) as verifier:
+    with open_verifier(loaded, solver, None, SourceTables(rows, id, reference)) as verifier:
         entries = _read(records, verifier)
     if words is not None:
         entries = [entry._replace(record=words.apply(entry.record)) for entry in entries]
@@ -244,7 +244,7 @@ def _notes(entry: _JudgedRecord) -> str:
 
 
 def _marks(record: Explanation, name: str) -> list[float | None]:
-    """What a bar shows beside the row's value: a range's two ends, or else a counterfactual."""
+    """What a bar shows sources the row's value: a range's two ends, or else a counterfactual."""
     if record.ranges is not None:
         allowed = Range.from_stated(record.ranges[name])
         if allowed.categories is None:

@@ -48,7 +48,7 @@ def request_from(
             raise UsageError(f"`{key}=` is a whole number, not {given[key]!r}") from None
     if wording is not None:
         given["together"] = wording.together
-    # Only the calls that take a kind rank their reasons. A radius alone does not ask for that.
+    # `explain` ranks its reasons on a reference, unless that was given only for a radius.
     if "reference" in given and "kind" in given:
         given["ranked"] = "radius" not in given or wording is not None
     order = given.get("order", "auto")

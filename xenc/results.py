@@ -146,18 +146,18 @@ def read(path: Path) -> Iterator[Any]:
             raise TableError(f"a workbook holds only {_FLAT}")
         try:
             if path.suffix.lower() == ".csv":
-                yield from map(_not_flat, _read_csv(path))
+                yield from map(_refuse_flat, _read_csv(path))
                 return
             reader = _read_parquet if path.suffix.lower() == ".parquet" else _read_lines
             with path.open("rb") as file:
-                yield from map(_not_flat, reader(file))
+                yield from map(_refuse_flat, reader(file))
         except (OSError, ValueError) as cause:
             reason = getattr(cause, "strerror", None) or cause
             raise TableError(f"{reason}; check the file") from None
 
 
-def _not_flat(record: Any) -> Any:
-    """Every flat line has a first reason, or else a note that says why it has none."""
+def _refuse_flat(record: Any) -> Any:
+    """The record, unless it is a line of flat output, which has `reason_1` or a `note`."""
     if not isinstance(record, dict) or "features" in record:
         return record
     if "reason_1" in record or {"status", "note"} <= record.keys():

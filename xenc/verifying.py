@@ -25,7 +25,7 @@ from xenc_schemas.model import ModelRecord
 from xenc_schemas.result import Explanation, Verdict
 
 
-class Beside(NamedTuple):
+class SourceTables(NamedTuple):
     """The tables against which records are checked, as `verify` takes them."""
 
     rows: tables.Table | None = None
@@ -55,11 +55,11 @@ def verify(
         reference: The table on which precisions were measured, to count them again.
         against: The other model, or a list of them, for audits that compare two.
     """
-    beside = Beside(rows, id, reference)
+    sources = SourceTables(rows, id, reference)
     listed = against if isinstance(against, list | tuple) else [against]
     others = [as_model(other) for other in listed if other is not None]
     return list(
-        verdicts(as_model(model), results.records(records), solver, timeout, beside, others)
+        verdicts(as_model(model), results.records(records), solver, timeout, sources, others)
     )
 
 
@@ -68,10 +68,10 @@ def verdicts(
     records: Iterable[Any],
     solver: str,
     timeout: float | None,
-    beside: Beside,
+    sources: SourceTables,
     others: Sequence[Model] = (),
 ) -> Iterator[Verdict]:
-    with open_verifier(model, solver, timeout, beside) as verifier:
+    with open_verifier(model, solver, timeout, sources) as verifier:
         table = None if verifier.roster is None else verifier.roster.scored.rows
         compared, settings = [other.record for other in others], Settings(solver, timeout=timeout)
         auditing = AuditVerifier(model.record, compared, statement, settings, table)
@@ -87,7 +87,7 @@ def verdicts(
 
 @contextmanager
 def open_verifier(
-    model: Model, solver: str | None, timeout: float | None, beside: Beside
+    model: Model, solver: str | None, timeout: float | None, sources: SourceTables
 ) -> Iterator[Verifier]:
     """A verifier that starts the solver when a record first needs it, if it is given one."""
     started: list[tuple[ModelRecord, Resolver]] = []
@@ -104,7 +104,7 @@ def open_verifier(
         return resolver.check(record)
 
     with ExitStack() as stack:
-        roster, recounter = _roster(model, beside), _recounter(model, beside)
+        roster, recounter = _roster(model, sources), _recounter(model, sources)
         yield Verifier(model.record, None if solver is None else solve, roster, recounter)
 
 
@@ -117,22 +117,22 @@ def _read_row(model: Model, values: list[Value]) -> Rows:
     return tables.read_one(dict(zip(model.features, values, strict=True)), model.layout)
 
 
-def _roster(model: Model, beside: Beside) -> Roster | None:
-    if beside.rows is None:
-        if beside.id is not None:
+def _roster(model: Model, sources: SourceTables) -> Roster | None:
+    if sources.rows is None:
+        if sources.id is not None:
             raise UsageError("`id=` names a column of the table that was explained; add `rows=`")
         return None
     with naming("`rows=`"):
-        rows = tables.read_whole(beside.rows, model.layout.with_id(beside.id))
+        rows = tables.read_whole(sources.rows, model.layout.with_id(sources.id))
     scored = ScoredRows(Predictor(model.problem), rows)
     return Roster(scored, Names(model.record.features, rows.names).find)
 
 
-def _recounter(model: Model, beside: Beside) -> Recounter | None:
-    if beside.reference is None:
+def _recounter(model: Model, sources: SourceTables) -> Recounter | None:
+    if sources.reference is None:
         return None
     with naming("`reference=`"):
-        rows = tables.read_whole(beside.reference, model.layout)
+        rows = tables.read_whole(sources.reference, model.layout)
     reference = read_reference(rows, model, for_ranks=False)
     names = Names(model.record.features, rows.names)
     return Recounter(Predictor(model.problem), reference, partial(_read_row, model), names.find)

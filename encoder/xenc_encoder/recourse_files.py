@@ -67,7 +67,7 @@ def _moving_numbers(problem: Problem, changes: Changes) -> list[int]:
     return np.flatnonzero(problem.body.continuous & (region.low < region.high)).tolist()
 
 
-def _counts(changes: Changes, feature: int) -> list[int]:
+def _counting_caps(changes: Changes, feature: int) -> list[int]:
     """The caps, after the first, that count a change of this feature."""
     return [cap for cap, quota in enumerate(changes.quotas, 1) if quota.features[feature]]
 
@@ -105,7 +105,7 @@ def _smt_number(
     if np.isnan(own):
         return
     stays = f"(or (= {value} {number(own)}) (not {writer.among(feature, [0, 1])}))"
-    for cap in _counts(changes, feature):
+    for cap in _counting_caps(changes, feature):
         totals[cap].append(f"(ite {stays} 0.0 1.0)")
     if not changes.measured[feature]:
         totals[0].append(f"(ite {stays} 0.0 {number(changes.weights.item(feature))})")
@@ -138,7 +138,11 @@ def _milp_numbers(problem: Problem, changes: Changes, builder: Builder) -> list[
 def _milp_number(
     builder: Builder, changes: Changes, feature: int, value: int, totals: list[dict[int, float]]
 ) -> None:
-    """The value, which is 0 if missing, is the row's own plus some moves."""
+    """Tie the column `value`, which is 0 if missing, to the row's own number plus some moves.
+
+    A number that costs by distance has a continuous move up and one down. Any other has a binary
+    move to each of its codes. `switches` are the binaries that the quotas count.
+    """
     variables, region = builder.variables, changes.region
     own, weight = changes.numbers.item(feature), changes.weights.item(feature)
     low, high = region.low.item(feature), region.high.item(feature)
@@ -173,7 +177,7 @@ def _milp_number(
     if not np.isnan(own):
         if not changes.measured[feature]:
             totals[0].update(dict.fromkeys(moves, weight))
-        for cap in _counts(changes, feature):
+        for cap in _counting_caps(changes, feature):
             totals[cap].update(dict.fromkeys(switches, 1.0))
     kept = np.multiply(list(present.values()), start)
     builder.row([value, *moves, *present], [-1, *steps, *kept], 0, equality=True)

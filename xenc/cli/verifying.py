@@ -13,7 +13,7 @@ from xenc.cli.journal import Journal
 from xenc.cli.output import emit
 from xenc.tables.files import can_be_reread
 
-_beside = options.stacked(
+_source_options = options.stacked(
     click.option(
         "--rows",
         type=options.PATH,
@@ -46,7 +46,7 @@ def _reference_for(results: Path, reference: Path | None) -> Path | None:
     metavar="MODEL",
     help="The other model, for audits that compare two.",
 )
-@options.stacked(_beside, options.solver, options.records)
+@options.stacked(_source_options, options.solver, options.records)
 def verify(
     model: xenc.Model,
     results: Path,
@@ -66,11 +66,11 @@ def verify(
       xenc explain model.json rows.csv --certify -o results.jsonl
       xenc verify model.json results.jsonl --rows rows.csv
     """
-    beside = verifying.Beside(rows, id, _reference_for(results, reference))
+    sources = verifying.SourceTables(rows, id, _reference_for(results, reference))
     guards.spare_inputs(output, against)
     others = [*map(options.load_alike, against)]
     verdicts = verifying.verdicts(
-        model, result_files.read(results), solver, timeout, beside, others
+        model, result_files.read(results), solver, timeout, sources, others
     )
     emit(
         model,
@@ -86,7 +86,7 @@ def verify(
 @click.option(
     "--verify", is_flag=True, help="Also solve again the records that have no certificate."
 )
-@options.stacked(_beside, options.wording, options.output_file)
+@options.stacked(_source_options, options.wording, options.output_file)
 def report(
     model: xenc.Model,
     results: Path,

@@ -87,7 +87,7 @@ def reason(record: Explanation) -> str:
     if record.status in UNPROVED:
         return words or "no features"
     if is_measured(record) and not words:
-        return f"no reason is given: {_sharing(record, 'anyway')}"
+        return f"no reason is given: {_precision_words(record, 'anyway')}"
     if record.limits and not words:
         return "the decision survives every change within the limits"
     return words or "holds whatever the features are"
@@ -122,7 +122,7 @@ def counted(record: Explanation) -> str:
     return "get the same decision"
 
 
-def _sharing(record: Explanation, when: str) -> str:
+def _precision_words(record: Explanation, when: str) -> str:
     """The record's precision in words."""
     return f"{percent(record.precision or 0)} of the reference rows {counted(record)} {when}"
 
@@ -152,7 +152,7 @@ def introduction(record: Explanation, decision: Decision | None = None) -> str:
         return f"With these changes {effect(record)}:"
     if is_measured(record):
         base = "" if record.base is None else f", against {percent(record.base)} without them"
-        return f"{_sharing(record, 'with these values')}{base}:"
+        return f"{_precision_words(record, 'with these values')}{base}:"
     aim = "the prediction" if record.claim is None else "the prediction and its threshold"
     outcome = "gets the same decision"
     if is_regression(record):

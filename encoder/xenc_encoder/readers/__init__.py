@@ -6,11 +6,11 @@ from typing import Any
 
 from xenc_encoder.bundle import read_bundle
 from xenc_encoder.files import read_bytes
-from xenc_encoder.readers.groups import with_ranges
 from xenc_encoder.readers.model_file import ModelFile
 from xenc_encoder.readers.pipelines.folding import fold
 from xenc_encoder.readers.pipelines.tracing import Trace
 from xenc_encoder.readers.pullback import with_sentinel
+from xenc_encoder.readers.ranges import with_ranges
 from xenc_encoder.readers.reading import Context, Reading, Rounds, require_known_version
 from xenc_encoder.readers.registry import READERS
 from xenc_encoder.readers.validate import validated, well_formed

@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 
 from xenc_encoder.files import parse_typed_json
-from xenc_encoder.readers.groups import with_ranges
 from xenc_encoder.readers.model_file import ModelFile
+from xenc_encoder.readers.ranges import with_ranges
 from xenc_encoder.readers.reading import Context, Reading
 from xenc_encoder.readers.validate import new_model, validated
 from xenc_schemas.domain import Limits

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from xenc_encoder.cells import Grid, locate
 from xenc_encoder.combinations import untied, values_of
 from xenc_encoder.labels import find_features, name_key
-from xenc_encoder.readers.groups import domain_without
 from xenc_encoder.readers.pullback import pull_back
+from xenc_encoder.readers.ranges import domain_without
 from xenc_encoder.sources import Source
 from xenc_schemas import limits
 from xenc_schemas.base import Floats, Label, Mask, Value

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from xenc_encoder.cells import Grid, locate
 from xenc_encoder.labels import Labels, listing, name_key
 from xenc_encoder.problem import Problem
-from xenc_encoder.readers.groups import with_ranges
+from xenc_encoder.readers.ranges import with_ranges
 from xenc_runner.audit.pair import Pair, Side, tidy
 from xenc_runner.explain.rules import narrowed
 from xenc_schemas.audit import Property

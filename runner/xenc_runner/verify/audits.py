@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from xenc_encoder.problem import Problem
-from xenc_encoder.readers.groups import with_ranges
+from xenc_encoder.readers.ranges import with_ranges
 from xenc_runner.audit.auditor import Auditor, Settings, domain_words
 from xenc_runner.audit.validation import validate
 from xenc_runner.session.rows import Rows

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from xenc_encoder.domain import summarise
 from xenc_encoder.labels import find_features
-from xenc_encoder.readers.groups import with_ranges
+from xenc_encoder.readers.ranges import with_ranges
 from xenc_runner.core.point import Point
 from xenc_runner.verify import stated
 from xenc_runner.verify.checker.record import Checker
