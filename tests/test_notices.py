@@ -2,6 +2,7 @@
 
 import csv
 import json
+import pickle
 import re
 from collections import Counter
 from pathlib import Path
@@ -78,6 +79,14 @@ def test_a_frame_keeps_its_index(explainer, train, index):
     assert records[1:].to_frame(flat=True).index.equals(index[1:])
     verdicts = xenc.verify(explainer.model, records.to_frame(), rows=rows)
     assert [(own.verdict, own.unchecked) for own in verdicts] == [("re-solved", [])] * 3
+
+
+def test_records_of_another_frame_do_not_take_this_frames_labels(explainer, train):
+    records = explainer.explain_many(train[:3].set_axis(["a", "b", "c"]))[:2]
+    assert pickle.loads(pickle.dumps(records)).to_frame().index.tolist() == ["a", "b"]
+    records.append(explainer.explain_many(train[3:6].set_axis(["d", "e", "f"]))[2])
+    frame = records.to_frame()
+    assert frame.index.tolist() == [0, 1, 2] and frame.id.tolist() == ["a", "b", "f"]
 
 
 @pytest.mark.parametrize("options", [(), ("--certify",), ("--kind", "contrastive"), PRINCIPAL[5:7]])

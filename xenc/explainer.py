@@ -186,11 +186,11 @@ class Explainer:
         options = locals()
         chunks = list(tables.read(rows, self.model.layout.with_id(id)))
         total = sum(len(chunk.positions) for chunk in chunks)
-        records = chain.from_iterable(self.batches(chunks, total, jobs, client, options))
+        records = tuple(chain.from_iterable(self.batches(chunks, total, jobs, client, options)))
         index = rows.index if hasattr(rows, "iloc") and rows.ndim == 2 else None
         names = self._names(chunks[0] if chunks else None)
         importance = Importances(self.model.record, names)
-        return Explanations(records, Origin(self._inputs(options), importance, index))
+        return Explanations(records, Origin(self._inputs(options), importance, index, records))
 
     def stream(
         self,

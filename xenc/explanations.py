@@ -23,6 +23,7 @@ class Origin(NamedTuple):
     inputs: Sequence[Path] = ()
     importance: Importance | None = None
     frame_index: Any = None
+    records: Sequence[Explanation] = ()  # as they were made, one for each label of the index
 
 
 class Explanations(list[Explanation]):
@@ -70,11 +71,10 @@ class Explanations(list[Explanation]):
 
     def _index(self) -> Any:
         """The labels of the records' rows, unless records from elsewhere have been added."""
-        index, positions = self._origin.frame_index, [record.row for record in self]
-        if index is None or len(set(positions)) < len(positions):
+        index, made = self._origin.frame_index, self._origin.records
+        if index is None or not {*map(id, self)} <= {*map(id, made)}:
             return None
-        if max(positions, default=0) >= len(index):
-            return None
+        positions = [record.row for record in self]
         return index.take(positions)
 
     def save(self, path: PathLike, *, flat: bool = False) -> None:

@@ -57,12 +57,6 @@ def suite(
 @click.option(
     "--jobs", type=int, metavar="N", help="Runs at once. By default, one a physical core."
 )
-@click.option(
-    "--resume",
-    is_flag=True,
-    expose_value=False,
-    help="Keep the finished runs in -o, as always happens.",
-)
 @_folder
 def bench(
     folder: Path,

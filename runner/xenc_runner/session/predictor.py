@@ -57,7 +57,7 @@ class Predictor:
                 faults.setdefault(row, f"the model does not accept {number!r} in {name!r}")
         if (too_large := self.family.scorer.too_large(rows.numbers)) is not None:
             for row, feature in np.argwhere(too_large).tolist():
-                faults.setdefault(row, f"{rows.names[feature]!r} is too large for a linear model")
+                faults.setdefault(row, f"{rows.names[feature]!r} is too large for this model")
         return faults
 
 
