@@ -124,6 +124,7 @@ OPERATIONS: dict[str, Callable[[float, Parameters], float]] = {
     "rank": _rank,
     "normal-quantile": _normal_quantile,
     "logistic": _logistic,
+    "logit": lambda x, numbers: math.log(x) - math.log1p(-x),
     "logistic-float32": _of_one_number(logistic_float32),
     "exp-float32": _of_one_number(exp_float32),
     "signed-square": lambda x, numbers: x * abs(x),

@@ -87,14 +87,19 @@ def kind_of(estimator: object, library: str = "sklearn") -> str:
     return type(estimator).__name__ if library_of(estimator) == library else ""
 
 
+def installed_version(library: str) -> tuple[int, int]:
+    """The major and minor version of a library that is already imported."""
+    major, minor = sys.modules[library].__version__.split(".")[:2]
+    return int(major), int(minor.partition("rc")[0])
+
+
 def require_known_version(estimator: object) -> None:
     library = library_of(estimator)
     if library not in _OLDEST_VERSIONS:
         return
     name, oldest = _OLDEST_VERSIONS[library]
-    installed = sys.modules[library].__version__
-    major, minor = installed.split(".")[:2]
-    if (int(major), int(minor.partition("rc")[0])) < oldest:
+    if installed_version(library) < oldest:
+        installed = sys.modules[library].__version__
         raise UnsupportedModelError(
             f"{name} {installed} is older than {oldest[0]}.{oldest[1]}, the first that xenc "
             "reads; upgrade it, and fit the model again"

@@ -11,6 +11,7 @@ from xenc_encoder.floats import first_double
 from xenc_encoder.readers.pipelines.tracing import is_pipeline, transformers_in
 from xenc_encoder.readers.reading import (
     Reading,
+    installed_version,
     kind_of,
     quietly,
     require_fitted,
@@ -195,12 +196,21 @@ def _positive_label(threshold: Any) -> object:
 
 def _calibrated(reading: Reading, estimator: Any, calibrators: Sequence[Any]) -> list[Operation]:
     """From the score to the calibrated probability of the upper class."""
+    # Since 1.10, scikit-learn prefers a model's probability, and gives a sigmoid its logit.
+    takes_logits = installed_version("sklearn") >= (1, 10)
+    if takes_logits:
+        is_probability = hasattr(estimator, "predict_proba")
+    else:
+        is_probability = not hasattr(estimator, "decision_function")
+    arithmetic = reading.model.body.arithmetic
     formula = list(reading.decision_function)
-    if not hasattr(estimator, "decision_function"):
-        narrow = reading.model.body.arithmetic == "float32"
-        formula = decision.link_formula(reading.model.decision, narrow=narrow)
+    if is_probability:
+        formula = decision.link_formula(reading.model.decision, narrow=arithmetic == "float32")
     for wrapper in calibrators:
         (fitted,) = wrapper.calibrated_classifiers_[0].calibrators
+        if takes_logits and is_probability and wrapper.method == "sigmoid":
+            formula += _logit(arithmetic)
+        is_probability, arithmetic = True, "float64"  # for the next calibrator
         if wrapper.method == "isotonic":
             knots = [*fitted.X_thresholds_.tolist(), *fitted.y_thresholds_.tolist()]
             formula.append(Operation("interpolate", knots))
@@ -212,4 +222,12 @@ def _calibrated(reading: Reading, estimator: Any, calibrators: Sequence[Any]) ->
                 "the calibrated probability does not rise with the score, as the model did no "
                 "better than chance on the calibration rows; train it further"
             )
+    return formula
+
+
+def _logit(arithmetic: str) -> list[Operation]:
+    margin = float(np.finfo(arithmetic).eps)
+    formula = [Operation("clip", [margin, 1 - margin]), Operation("logit")]
+    if arithmetic == "float32":
+        formula.append(Operation("float32"))
     return formula
