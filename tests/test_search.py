@@ -191,14 +191,15 @@ def test_a_small_effort_gives_sufficient_reasons_and_names_what_is_undecided():
     assert sizes[0] <= 1.35 * sizes[1]
 
 
+@pytest.mark.parametrize("effort", [1, 3, 9])
 @pytest.mark.parametrize("kind", ["abductive", "inflated", "contrastive"])
-def test_effort_gives_the_same_records_however_the_work_is_cut(kind, monkeypatch):
+def test_effort_gives_the_same_records_however_the_work_is_cut(kind, effort, monkeypatch):
     model, table, _ = hard()
-    together = xenc.Explainer(model).explain_many(table, kind=kind, effort=1, jobs=1)
+    together = xenc.Explainer(model).explain_many(table, kind=kind, effort=effort, jobs=1)
     monkeypatch.setattr(searching, "_SLICE_SECONDS", 1e-5)
     explainer = xenc.Explainer(model)
     for position in reversed(range(len(table))):
-        alone = explainer.explain(table[position : position + 1], kind=kind, effort=1)
+        alone = explainer.explain(table[position : position + 1], kind=kind, effort=effort)
         assert replace(alone, row=position, id=together[position].id) == together[position]
 
 

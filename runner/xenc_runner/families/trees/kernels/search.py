@@ -78,7 +78,9 @@ def advance(
         copy(box, search.scratch.allowed)
         place(local, target[0].objective, start)
         begin(search, local, target[0], minimising)
-    return run(search, local.objectives, work)
+    outcome = run(search, local.objectives, work)
+    search.annealer.state.next_round -= search.work[0]  # the next call counts from 0 again
+    return outcome
 
 
 @kernel
