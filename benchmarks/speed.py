@@ -106,13 +106,18 @@ def alone(subject: Subject) -> dict[str, Any]:
     with explainer:
         first += timed(partial(explainer.explain, subject.frame[:1]))[0]
         batch = partial(explainer.explain_many, subject.frame, jobs=1)
-        each = 1e3 / len(subject.frame)
+        each, mappings = 1e3 / len(subject.frame), subject.frame.to_dict("records")
+
+        def serve() -> list[xenc.Explanation]:
+            return [explainer.explain(row) for row in mappings]
+
         return {
             "model": subject.name,
             "loading": 1e3 * subject.load_seconds,
             "first row": 1e3 * first,
             "column order, no MCT": each * timed(partial(batch, order="column", mct=False), 0.2)[0],
             "default options": each * timed(batch, 0.2)[0],
+            "one mapping a call": each * timed(serve, 0.2)[0],
         }
 
 
