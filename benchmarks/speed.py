@@ -76,7 +76,11 @@ def compete(contest: Contest, subject: Subject, cap: float) -> dict[str, Any]:
             )
 
         def seconds(rows: slice) -> float:
-            return explain(rows)[0] - (explain(rows, mct=False)[0] if contest.mct else 0)
+            whole = explain(rows)[0]
+            if not contest.mct:
+                return whole
+            # The proof's own search finds the MCT, so the extra time can drown in the noise.
+            return max(whole - explain(rows, mct=False)[0], whole / 10)
 
         with xenc.Explainer(subject.model) as native:
             records = native.explain_many(subject.frame, order="column", jobs=1)
