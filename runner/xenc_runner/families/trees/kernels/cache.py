@@ -51,7 +51,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         self._module, self._name = module, name
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # numba would refresh the context here, which loads all that compiling needs, and SciPy.
         file_name = self._file_name(signature, context.codegen())
         for folder in cache_folders():
             try:  # zlib's checksum keeps damaged machine code from being run
