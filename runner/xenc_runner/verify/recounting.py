@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from xenc_encoder.decision import class_claim
 from xenc_runner.core.point import Point
 from xenc_runner.explain import claims
 from xenc_runner.explain.measuring import Measurer, Population
@@ -14,6 +13,7 @@ from xenc_runner.explain.reference import Reference
 from xenc_runner.session.predictor import Predictor, ScoredRows
 from xenc_runner.session.rows import Rows
 from xenc_runner.verify.checker.semantics import Refusal, require
+from xenc_runner.verify.stated import with_class_claim
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import atom_of
 from xenc_schemas.claim import DOWN, UP, Claim
@@ -114,12 +114,4 @@ class Recounter:
         if self.decision.task == "regression":
             sides = {atom.direction for atom in stated}
             require(sides == {UP, DOWN}, "a regression record needs its claim")
-            return stated
-        of_class = class_claim(self.decision, outcome)
-        for atom in stated:
-            if atom.library:
-                fits = atom in of_class
-            else:
-                fits = atom.direction in claims.measured(self.decision, outcome)
-            require(fits, "its claim is about another class")
-        return (*of_class, *stated)
+        return with_class_claim(self.decision, outcome, stated)

@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from xenc_encoder.decision import class_claim
 from xenc_encoder.domain import outside, summarise
 from xenc_runner.core.answers import Holds
 from xenc_runner.core.point import Point, changed
-from xenc_runner.explain import claims
 from xenc_runner.explain.case import Case
 from xenc_runner.explain.check import check, checked
 from xenc_runner.explain.contrastive import whole_sets_held
@@ -25,6 +23,7 @@ from xenc_runner.verify import standins
 from xenc_runner.verify.changes import ChangeResolver
 from xenc_runner.verify.checker.semantics import Refusal, require
 from xenc_runner.verify.limits import OF_THE_ROW, stated_limits
+from xenc_runner.verify.stated import with_class_claim
 from xenc_schemas.base import Value
 from xenc_schemas.certificate import atom_of
 from xenc_schemas.claim import Question
@@ -128,20 +127,12 @@ class Resolver:
         """The case that makes the record's claim, of a point with the record's values."""
         case, predicted = row.case(workspace), row.scored.predictions[0]
         stated = tuple(map(atom_of, record.claim or ()))
-        of_class = () if self.regression else class_claim(self.decision, case.outcome)
         if self.regression:
             require(stated, "a regression record needs its claim")
         else:
             same = predicted == record.prediction
             require(same, f"a point with its values is predicted {predicted!r}")
-        measured = claims.measured(self.decision, case.outcome)
-        for atom in stated:
-            if atom.library and not self.regression:
-                fits = atom in of_class
-            else:
-                fits = atom.direction in measured
-            require(fits, "its claim is about another class")
-        case = case.with_claim((*of_class, *stated))
+        case = case.with_claim(with_class_claim(self.decision, case.outcome, stated))
         require(not case.breaks(case.row), "a point with its values misses its claim")
         return case
 

@@ -4,7 +4,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from xenc_encoder.decision import class_claim
+from xenc_runner.explain.claims import measured
 from xenc_runner.verify.checker.semantics import Refusal, require
+from xenc_schemas.claim import Claim
+from xenc_schemas.model import Decision
 from xenc_schemas.ranges import well_formed
 from xenc_schemas.result import Explanation, plans_of
 
@@ -113,3 +117,16 @@ def _check_shape(record: Explanation) -> None:
         require(record.ranges is None, "a contrastive record has no ranges")
         changed = (record.witness or {}).keys() >= set(record.features)
         require(changed, "a contrastive record needs its counterfactual")
+
+
+def with_class_claim(decision: Decision, outcome: int, stated: Claim) -> Claim:
+    """The outcome's own claim, then the stated atoms. Raises Refusal if one is another class's."""
+    regression = decision.task == "regression"
+    of_class = () if regression else class_claim(decision, outcome)
+    directions = measured(decision, outcome)
+    for atom in stated:
+        if atom.library and not regression:
+            require(atom in of_class, "its claim is about another class")
+        else:
+            require(atom.direction in directions, "its claim is about another class")
+    return (*of_class, *stated)
