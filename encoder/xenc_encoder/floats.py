@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from xenc_schemas.base import Array, Floats, Ints, Mask
+from xenc_schemas.claim import Direction
 
 _SIGN = np.int64(-(2**63))
 
@@ -150,3 +151,8 @@ def float32_within(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     first = np.where(first < low, np.nextafter(first, np.float32(np.inf)), first)
     last = np.where(last > high, np.nextafter(last, np.float32(-np.inf)), last)
     return first.astype(float), last.astype(float)
+
+
+def exact_along(values: Floats, direction: Direction) -> Fraction:
+    """One value an output, combined exactly."""
+    return sum((sign * Fraction(values[k]) for k, sign in direction.terms()), Fraction(0))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from xenc_encoder.floats import exact_along
 from xenc_runner.audit.pair import Pair, Side, cell_masks, point_in
 from xenc_runner.audit.trees import cells_in
 from xenc_runner.core.point import Point
-from xenc_schemas.base import Floats
 from xenc_schemas.claim import Box, Direction
 from xenc_schemas.formula import Formula, evaluate
 
@@ -54,10 +54,6 @@ class Term(NamedTuple):
         return bound, low if sum(lows) <= sum(highs) else high
 
 
-def _along(by_output: Floats, direction: Direction) -> Fraction:
-    return sum((sign * Fraction(by_output[k]) for k, sign in direction.terms()), Fraction(0))
-
-
 class Additive:
     """A sum of weighted scores, without their trees. `terms` is by joint feature and its cell."""
 
@@ -66,13 +62,13 @@ class Additive:
         terms: dict[int, dict[int, Term]] = defaultdict(lambda: defaultdict(Term))
         for side, direction, factor in parts:
             grid, addends = side.problem.grid, side.addends
-            self.bias += factor * _along(addends.bias, direction) / addends.trees.divisor
+            self.bias += factor * exact_along(addends.bias, direction) / addends.trees.divisor
             for feature in np.flatnonzero(addends.with_terms(grid)).tolist():
-                weight = factor * _along(addends.weights[feature], direction)
+                weight = factor * exact_along(addends.weights[feature], direction)
                 slope = Slope(weight, grid.features[feature].formula)
                 own_terms = terms[side.columns[feature]]
                 for cell, own in enumerate((grid.start[feature] + side.cell_of[feature]).tolist()):
-                    constant = factor * _along(addends.constants[own], direction)
+                    constant = factor * exact_along(addends.constants[own], direction)
                     present = own != grid.missing[feature]
                     own_terms[cell] = own_terms[cell].plus(constant, slope if present else None)
         self.terms = {

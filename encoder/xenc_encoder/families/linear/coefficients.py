@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from xenc_encoder.cells import Grid
+from xenc_encoder.floats import exact_along
 from xenc_schemas.base import Floats, Mask
 from xenc_schemas.claim import Box, Direction
 from xenc_schemas.formula import evaluate
@@ -45,7 +46,7 @@ class Coefficients:
         return np.asarray(np.abs(self.factors(np.array([box.low, box.high]))).max(axis=0))
 
     def bias(self, direction: Direction) -> Fraction:
-        return along(self.biases, direction)
+        return exact_along(self.biases, direction)
 
     @cached_property
     def weighted(self) -> Mask:
@@ -73,8 +74,3 @@ class Coefficients:
             )
             bound += _FORMULA_ERROR * float(sizes.max())
         return bound
-
-
-def along(values: Floats, direction: Direction) -> Fraction:
-    """One value an output, combined exactly."""
-    return sum((sign * Fraction(values[k]) for k, sign in direction.terms()), Fraction(0))

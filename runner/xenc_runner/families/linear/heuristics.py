@@ -5,8 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from xenc_encoder.families.linear.coefficients import along
-from xenc_encoder.floats import round_down, round_up, shortest_between
+from xenc_encoder.floats import exact_along, round_down, round_up, shortest_between
 from xenc_runner.core.budget import Budget
 from xenc_runner.core.heuristics import Deletions, Heuristics, RowGroup
 from xenc_runner.core.point import Point, changed
@@ -62,7 +61,7 @@ class LinearHeuristics(Heuristics):
             point.cells[index], numbers[index] = row.cells[index], own[index]
         for _, index in gains:
             if point.cells[index] == row.cells[index]:
-                slope = along(self.coefficients.weights[index], atom.direction)
+                slope = exact_along(self.coefficients.weights[index], atom.direction)
                 far = self.scorer.factor(index, numbers[index])
                 if self.scorer.grid.features[index].formula:
                     factor = _last_breaking(atom, value, slope, far, whole=False)

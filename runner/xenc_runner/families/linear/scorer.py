@@ -9,8 +9,8 @@ import numpy as np
 
 from xenc_encoder import decision
 from xenc_encoder.cells import locate
-from xenc_encoder.families.linear.coefficients import Coefficients, along
-from xenc_encoder.floats import exact_sum, last_inside, last_meeting
+from xenc_encoder.families.linear.coefficients import Coefficients
+from xenc_encoder.floats import exact_along, exact_sum, last_inside, last_meeting
 from xenc_encoder.problem import Problem
 from xenc_runner.core.point import Point
 from xenc_runner.core.scoring import Scorer, Scores
@@ -115,8 +115,8 @@ class LinearScorer(Scorer):
     def term(self, cell: int, number: float, direction: Direction) -> Fraction:
         """What one feature adds."""
         feature = self.grid.feature[cell]
-        weight = along(self.coefficients.weights[feature], direction)
-        constant = along(self.coefficients.constants[cell], direction)
+        weight = exact_along(self.coefficients.weights[feature], direction)
+        constant = exact_along(self.coefficients.constants[cell], direction)
         if not weight or cell == self.grid.missing[feature]:
             return constant
         return constant + weight * Fraction(self.factor(feature, number))
@@ -154,7 +154,7 @@ class LinearScorer(Scorer):
         start, end, whole = float(box.low[feature]), limit, bool(box.whole[feature])
         sign = 1 if limit > start else -1
         for atom in claim:
-            cost = -sign * along(self.coefficients.weights[feature], atom.direction)
+            cost = -sign * exact_along(self.coefficients.weights[feature], atom.direction)
             if cost > 0:
                 room = self.floor(box, atom.direction) - atom.bound
                 edge = sign * Fraction(self.factor(feature, start)) + share * room / cost
