@@ -13,7 +13,6 @@ HiGHS did finish.
 
 import statistics
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ import highspy
 
 import timing
 import xenc
-from timing import Table, figure
+from timing import Table, figure, processor_time
 
 COUNTED_FROM = 1.0  # seconds of HiGHS; on an easier question, a ratio says little
 
@@ -37,9 +36,8 @@ class Solved(NamedTuple):
 
 
 def by_xenc(model: xenc.Model, feature: str) -> Solved:
-    started = time.process_time()
-    (record,) = xenc.audit(model, ignores=[feature])
-    seconds, bound = time.process_time() - started, record.worst_bound or record.worst
+    seconds, (record,) = processor_time(lambda: xenc.audit(model, ignores=[feature]))
+    bound = record.worst_bound or record.worst
     assert isinstance(record.worst, float) and isinstance(bound, float)
     return Solved(seconds, record.worst, bound, record.worst_bound is None)
 
@@ -53,9 +51,7 @@ def by_highs(model: xenc.Model, feature: str, cap: float) -> Solved:
         path = Path(folder) / "worst.mps"
         path.write_text(xenc.audit_query(model, ignores=[feature], format="mps", ask="worst"))
         highs.readModel(str(path))
-    started = time.process_time()
-    highs.run()
-    seconds, info = time.process_time() - started, highs.getInfo()
+    seconds, info = processor_time(highs.run)[0], highs.getInfo()
     effect, finished = -info.objective_function_value, highs.getModelStatus().name == "kOptimal"
     return Solved(seconds, max(effect, 0.0), effect if finished else -info.mip_dual_bound, finished)
 

@@ -3,7 +3,6 @@
 Times are seconds of CPU on one thread, and include the loading check.
 """
 
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -21,19 +20,14 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
 import xenc
-from timing import Table
+from timing import Table, processor_time
 from xenc_encoder import readers
 from xenc_encoder.readers import check
 from xenc_encoder.readers.reading import Context
 
 
 def seconds(work: Callable[[], Any], repeats: int = 2) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
-    return min(times)
+    return min(processor_time(work)[0] for _ in range(repeats))
 
 
 def mixed(rows: int, numbers: int, categories: int, levels: int) -> tuple[Any, Any]:

@@ -8,7 +8,6 @@ processor time a row.
 """
 
 import statistics
-import time
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
 from functools import partial
@@ -20,7 +19,7 @@ from sklearn.model_selection import train_test_split
 import models
 import timing
 import xenc
-from timing import Table, figure, summarise
+from timing import Table, figure, processor_time, summarise
 from xenc import rules, tables
 
 RADII = (None, 0.5, 0.25, 0.1, 0.05)
@@ -46,9 +45,8 @@ def subjects(patterns: str, rows: int) -> Iterator[Subject]:
 
 
 def timed(batch: Batch, **options: Any) -> tuple[float, xenc.Explanations]:
-    started = time.process_time()
-    records = batch(**options)
-    return 1e3 * (time.process_time() - started) / len(records), records
+    seconds, records = processor_time(partial(batch, **options))
+    return 1e3 * seconds / len(records), records
 
 
 def sizes(subject: Subject) -> dict[str, object]:

@@ -9,7 +9,6 @@ XGBoost's own prediction, on one thread. Times are CPU time.
 
 import itertools
 import statistics
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,7 @@ import pandas as pd
 import xgboost
 
 import xenc
-from timing import Subject, Table, subjects
+from timing import Subject, Table, processor_time, subjects
 
 SIZE, PRECISION, REFERENCE_ROWS = 4, 0.95, 10_000
 MOST_FOR_SUBSETS = 14  # features
@@ -75,19 +74,13 @@ class Study:
         return precisions
 
 
-def cpu_seconds(work: Callable[[], Any]) -> tuple[float, Any]:
-    started = time.process_time()
-    result = work()
-    return time.process_time() - started, result
-
-
 def mean(numbers: Sequence[float]) -> str:
     return f"{statistics.fmean(numbers):.3f}"
 
 
 def against_shap(study: Study) -> dict[str, object]:
     reference = study.reference(min(REFERENCE_ROWS, len(study.table)))
-    seconds, records = cpu_seconds(partial(study.principal, study.frame, reference, size=SIZE))
+    seconds, records = processor_time(partial(study.principal, study.frame, reference, size=SIZE))
     rows, table = study.frame.to_numpy(), reference.to_numpy()
     matrix = xgboost.DMatrix(rows, feature_names=study.booster.feature_names)
     shap = study.booster.predict(matrix, pred_contribs=True)[:, :-1]
@@ -153,7 +146,7 @@ def against_anchors(study: Study, count: int, budget: float) -> dict[str, object
     named: list[list[int]] = []
     while len(times) < min(count, len(rows)) and sum(times) < budget:
         row = rows[len(times)]
-        seconds, rule = cpu_seconds(
+        seconds, rule = processor_time(
             partial(anchors.explain_instance, row, study.classify, threshold=PRECISION)
         )
         times.append(seconds)
@@ -164,7 +157,7 @@ def against_anchors(study: Study, count: int, budget: float) -> dict[str, object
         options = {"kind": "principal", "precision": PRECISION, "reference": reference, "jobs": 1}
         explain: Any = partial(explainer.explain_many, **options)
         explain(study.frame.tail(1))
-        seconds, records = cpu_seconds(partial(explain, study.frame.head(len(times))))
+        seconds, records = processor_time(partial(explain, study.frame.head(len(times))))
         theirs = [study.precision(*pair, table) for pair in zip(rows, named, strict=False)]
         matched = [
             explain(study.frame[index : index + 1], precision=max(precision, 1e-9))[0]
@@ -191,7 +184,7 @@ def by_reference_size(study: Study) -> dict[str, object]:
     times = []
     for rows in (1_000, 10_000, 100_000):
         work = partial(study.principal, study.frame, study.reference(rows), size=SIZE)
-        times.append(cpu_seconds(work)[0] / len(study.frame))
+        times.append(processor_time(work)[0] / len(study.frame))
         cells[f"{rows:,} rows, ms a row"] = 1e3 * times[-1]
     steps = [larger / smaller for smaller, larger in itertools.pairwise(times)]
     return cells | {"worst factor for ten times the rows": max(steps)}

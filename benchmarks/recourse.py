@@ -15,8 +15,7 @@ import pickle
 import statistics
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
@@ -29,17 +28,11 @@ import pandas as pd
 
 import timing
 import xenc
-from timing import Table, summarise
+from timing import Table, processor_time, summarise
 
 SHAPES = (("xgboost", 4), ("xgboost", 6), ("forest", 6))
 domains = click.option("--domains", type=click.Path(True, path_type=Path))
 cap = click.option("--cap", default=60, help="Seconds after which a peer's row is cut short.")
-
-
-def processor_time(work: Callable[[], Any]) -> tuple[float, Any]:
-    started = time.process_time()
-    result = work()
-    return time.process_time() - started, result
 
 
 def ours(model: xenc.Model, rows: list[Any]) -> tuple[list[float], list[xenc.Explanation]]:

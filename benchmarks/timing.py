@@ -55,6 +55,13 @@ def timed(work: Callable[[], Any], budget: float = 0.0) -> tuple[float, Any]:
     return statistics.median(times), result
 
 
+def processor_time(work: Callable[[], Any]) -> tuple[float, Any]:
+    """The seconds of processor time, and the result."""
+    started = time.process_time()
+    result = work()
+    return time.process_time() - started, result
+
+
 class Capped(NamedTuple):
     """The steps' seconds and results. A step cut short has the seconds it got, and no result."""
 
