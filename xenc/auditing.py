@@ -9,7 +9,7 @@ from xenc.audits import Audit, Audits
 from xenc.model import Model, PathLike, as_model
 from xenc.properties import Asked, Keywords, PropertyReader
 from xenc.rendering.audits import statement
-from xenc.rules import FeatureNames, Keep, Names
+from xenc.rules import FeatureNames, Keep, names_of
 from xenc_encoder.overwriting import paths_among
 from xenc_runner.audit.auditor import Auditor, Settings
 from xenc_runner.audit.exporting import AuditAsk, question_file
@@ -115,8 +115,7 @@ class AuditPlan:
         self, model: Model, keywords: Keywords, load_other: Callable[[Any], Model] = as_model
     ) -> None:
         self.model, self.table = model, _table(model, keywords)
-        spelt = model.features if self.table is None else self.table.names
-        reader = PropertyReader(model, Names(model.record.features, spelt), load_other)
+        reader = PropertyReader(model, names_of(model, self.table), load_other)
         self.asked = reader.read(keywords, keywords.get("spec"))
         self.auditors = [self._auditor(asked) for asked in self.asked]
         self.models = [model, *(asked.other for asked in self.asked if asked.other is not None)]

@@ -16,7 +16,7 @@ from xenc.jobs import Job, plain_settings
 from xenc.model import Model, PathLike, as_model
 from xenc.records import Explanation
 from xenc.requests import FILE_OPTIONS, Options, request_from
-from xenc.rules import FeatureNames, Keep, Names
+from xenc.rules import FeatureNames, Keep, names_of
 from xenc_encoder.documents import FORMATS, Ask, Format, query_file
 from xenc_encoder.formats.smtlib import Encoding
 from xenc_encoder.overwriting import paths_among, refuse_replacing
@@ -188,7 +188,7 @@ class Explainer:
         total = sum(len(chunk.positions) for chunk in chunks)
         records = tuple(chain.from_iterable(self.batches(chunks, total, jobs, client, options)))
         index = rows.index if hasattr(rows, "iloc") and rows.ndim == 2 else None
-        names = self._names(chunks[0] if chunks else None)
+        names = names_of(self.model, chunks[0] if chunks else None)
         importance = Importances(self.model.record, names)
         return Explanations(records, Origin(self._inputs(options), importance, index, records))
 
@@ -424,7 +424,7 @@ class Explainer:
         refuse_replacing(Path(folder), inputs)
         if rows is not None:
             chunks = [tables.read_whole(rows, self.model.layout)]
-            request = request_from(options, self.model, self._names(chunks[0]))
+            request = request_from(options, self.model, names_of(self.model, chunks[0]))
         return write_suite(self._engine, chunks, request, Path(folder), license, encoding, audits)
 
     def _recourse_file(self, row: tables.Table, keep: Keep, options: Options) -> str:
@@ -439,24 +439,20 @@ class Explainer:
         query = questions.recourse_query(list(rule))
         return recourse_file(self.model.problem, query, options["format"], options["encoding"])
 
-    def _names(self, rows: Rows | None) -> Names:
-        spelt = self.model.features if rows is None else rows.names
-        return Names(self.model.record.features, spelt)
-
     def _job(self, options: Options, rows: Rows | None) -> Job:
         """The job for these keywords. The last one is reused, as a server repeats its keywords."""
         settings, last = plain_settings(options), self._last_job
         same_table = last is not None and rows is not None and last.names.spelt == rows.names
         if last is not None and same_table and settings is not None and settings == last.settings:
             return last
-        job = Job(options, self.model, self._names(rows))
+        job = Job(options, self.model, names_of(self.model, rows))
         if settings is not None:
             self._last_job = job
         return job
 
     def _questions_about(self, row: tables.Table, options: Options) -> tuple[RowQuestions, Job]:
         rows = tables.read_one(row, self.model.layout.with_id(options.get("id")))
-        job = Job(options, self.model, self._names(rows))
+        job = Job(options, self.model, names_of(self.model, rows))
         return RowQuestions(self._engine, rows, job.request), job
 
     def _inputs(self, options: Options) -> list[Path]:

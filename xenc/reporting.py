@@ -13,7 +13,7 @@ from xenc.importances import Importances
 from xenc.model import Model, PathLike, as_model
 from xenc.rendering import phrases
 from xenc.rendering.reasons import count_reasons
-from xenc.rules import Names
+from xenc.rules import names_of
 from xenc.summaries import gives_reason, summarise
 from xenc.verifying import SourceTables, open_verifier
 from xenc.wording import read_wording
@@ -82,7 +82,7 @@ def report(
         refuse_replacing(
             Path(path), [*loaded.inputs, *paths_among(records, rows, reference, wording)]
         )
-    names = Names(loaded.record.features, loaded.features)
+    names = names_of(loaded)
     words = None if wording is None else read_wording(wording, names, loaded.layout.dialect)
     solver = "native" if verify else None
     with open_verifier(loaded, solver, None, SourceTables(rows, id, reference)) as verifier:
@@ -128,7 +128,7 @@ def _page(model: Model, entries: list[_JudgedRecord], *, solved_again: bool) -> 
     sizes = [count_reasons(record) for record in reasons]
     precisions = [record.precision or 0 for record in reasons if phrases.is_measured(record)]
     is_worded = any(record.wording for record in records)
-    importance = Importances(model.record, Names(model.record.features, model.features))
+    importance = Importances(model.record, names_of(model))
     proved = [record for record in records if record.kind != "principal"]
     shown = list(dict.fromkeys(name for record in records for name in record.features))
     positions = {name: position for position, name in enumerate(shown)}
@@ -258,7 +258,7 @@ def _marks(record: Explanation, name: str) -> list[float | None]:
 
 def _extents(model: Model, shown: list[str], records: list[Explanation]) -> list[list[Any] | None]:
     """For each name, the ends of its bar and their labels, or None if it has no bar."""
-    names = Names(model.record.features, model.features)
+    names = names_of(model)
     seen: dict[str, list[float | None]] = {name: [] for name in shown}
     for record in records:
         for name, own in zip(record.features, record.values, strict=True):

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from xenc.conditions import FeatureCondition, Parser, bounded, comma_separated, unquoted
+from xenc.model import Model
 from xenc_encoder.labels import Labels, is_missing, listing, name_key, plain
 from xenc_runner.session.rows import Rows
 from xenc_schemas.base import Floats, Mask, Value
@@ -120,6 +121,11 @@ class Names:
             raise UsageError("it is categorical; give its categories, not bounds")
         listed = parser.labelled(index, allowed.categories)
         return replace(listed, other=listed.other or allowed.other, missing=allowed.missing)
+
+
+def names_of(model: Model, rows: Rows | None = None) -> Names:
+    """The model's features, spelt as these rows have them, or else as the model does."""
+    return Names(model.record.features, model.features if rows is None else rows.names)
 
 
 def _inside(feature: Feature, allowed: Range, column: Floats) -> Mask:

@@ -9,7 +9,7 @@ from xenc import results, tables
 from xenc.model import Model, as_model
 from xenc.references import read_reference
 from xenc.rendering.audits import statement
-from xenc.rules import Names
+from xenc.rules import names_of
 from xenc_runner.audit.auditor import Settings
 from xenc_runner.session.engine import Engine
 from xenc_runner.session.predictor import Predictor, ScoredRows
@@ -109,7 +109,7 @@ def open_verifier(
 
 
 def _resolver(model: Model, engine: Engine, timeout: float | None) -> Resolver:
-    names = Names(model.record.features, model.features)
+    names = names_of(model)
     return Resolver(engine, partial(_read_row, model), names.find, timeout)
 
 
@@ -125,7 +125,7 @@ def _roster(model: Model, sources: SourceTables) -> Roster | None:
     with naming("`rows=`"):
         rows = tables.read_whole(sources.rows, model.layout.with_id(sources.id))
     scored = ScoredRows(Predictor(model.problem), rows)
-    return Roster(scored, Names(model.record.features, rows.names).find)
+    return Roster(scored, names_of(model, rows).find)
 
 
 def _recounter(model: Model, sources: SourceTables) -> Recounter | None:
@@ -134,5 +134,5 @@ def _recounter(model: Model, sources: SourceTables) -> Recounter | None:
     with naming("`reference=`"):
         rows = tables.read_whole(sources.reference, model.layout)
     reference = read_reference(rows, model, for_ranks=False)
-    names = Names(model.record.features, rows.names)
+    names = names_of(model, rows)
     return Recounter(Predictor(model.problem), reference, partial(_read_row, model), names.find)

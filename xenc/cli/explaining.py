@@ -16,7 +16,7 @@ from xenc.cli.journal import Journal
 from xenc.cli.output import emit
 from xenc.extras import optional
 from xenc.importances import Importances
-from xenc.rules import Names
+from xenc.rules import Names, names_of
 from xenc.tables.files import can_be_reread
 from xenc_runner.session.rows import Rows
 from xenc_schemas.errors import SolverError, UsageError
@@ -50,7 +50,7 @@ def _with_names(model: xenc.Model, chunks: Iterable[Rows]) -> tuple[Iterable[Row
     """The same chunks, and the features as they spell them."""
     rest = iter(chunks)
     first = next(rest)
-    return chain([first], rest), Names(model.record.features, first.names)
+    return chain([first], rest), names_of(model, first)
 
 
 def _one_by_one(
